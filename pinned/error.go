@@ -2,6 +2,7 @@ package pinned
 
 import (
 	"fmt"
+	"net/http"
 	"time"
 )
 
@@ -23,6 +24,7 @@ type Error struct {
 	Fault      Fault
 	Status     int           // for BadStatus
 	RetryAfter time.Duration // the delay that the server asked for, if any
+	Header     http.Header   // for BadStatus
 	Body       []byte        // for BadStatus: the response, which is outside text
 	Err        error         // the underlying cause, if any
 }
