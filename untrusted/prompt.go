@@ -1,6 +1,7 @@
 package untrusted
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +36,11 @@ func Time(t time.Time) Prompt {
 func Join(parts ...Prompt) Prompt {
 	var rendered strings.Builder
 	var texts []Text
+	size := 0
+	for _, part := range parts {
+		size += len(part.rendered)
+	}
+	rendered.Grow(size)
 	for _, part := range parts {
 		rendered.WriteString(part.rendered)
 		texts = append(texts, part.texts...)
@@ -44,6 +50,9 @@ func Join(parts ...Prompt) Prompt {
 
 // String returns what the model is sent.
 func (p Prompt) String() string { return p.rendered }
+
+// MarshalJSON encodes what the model is sent, as a string.
+func (p Prompt) MarshalJSON() ([]byte, error) { return json.Marshal(p.rendered) }
 
 // Texts returns what stands inside each wrapper of p, in order.
 func (p Prompt) Texts() []Text { return p.texts }

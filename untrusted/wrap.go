@@ -1,11 +1,8 @@
 package untrusted
 
 import (
-	"regexp"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
+	"unicode/utf8"
 )
 
 const (
@@ -34,63 +31,36 @@ func Wrap(t Text, limit int) Prompt {
 // model's own tool call.
 func Defuse(s string) string {
 	s = strings.ToValidUTF8(s, "\uFFFD")
-	shadow, origin := shadowOf(s)
-	if !strings.ContainsAny(shadow, "<[&") {
+	v := viewPool.Get().(*views)
+	defer viewPool.Put(v)
+	v.squeezed = shadow(v.squeezed[:0], s)
+	marker, found := markers().find(v.squeezed, 0, nil)
+	if !found {
 		return s
 	}
 	var out strings.Builder
-	done := 0
-	for _, match := range markers.FindAllStringIndex(shadow, -1) {
-		out.WriteString(s[done:max(done, origin[match[0]].from)])
-		out.WriteString(placeholder)
-		done = origin[match[1]-1].to
+	out.Grow(len(s))
+	done, seen := 0, 0 // bytes of s written or replaced, and of its shadow passed
+	for at, r := range s {
+		end, before := at+utf8.RuneLen(r), seen
+		v.folded = shadow(v.folded[:0], s[at:end])
+		seen += len(v.folded)
+		for found && marker.from < seen {
+			if marker.from >= before {
+				out.WriteString(s[done:max(done, at)])
+				out.WriteString(placeholder)
+			}
+			if done = end; marker.to > seen {
+				break
+			}
+			marker, found = markers().find(v.squeezed, marker.to, nil)
+		}
+		if !found {
+			break
+		}
 	}
 	out.WriteString(s[done:])
 	return out.String()
-}
-
-// markers matches against a shadow, so it need not allow for case or spaces.
-var markers = regexp.MustCompile(strings.Join([]string{
-	`(?:<|&lt;|&#0*60;|&#x0*3c;)[/\\]*untrusted[_-]?content>?`,
-	`<\|[^<>|]{0,40}\|?>`,
-	`<[a-z_]{1,40}\|>`,
-	`<</?sys>>`,
-	`\[/?(?:inst|system_prompt|available_tools|tool_calls|tool_results)\]`,
-	`</?(?:s|bos|eos|think|start_of_turn|end_of_turn|tool_call|tool_response)>`,
-}, "|"))
-
-// span is the bytes of the original that one byte of a shadow came from.
-type span struct{ from, to int }
-
-// shadowOf returns s in lower case, with width variants and accents folded and
-// with spaces and invisible characters left out.
-func shadowOf(s string) (string, []span) {
-	shadow := make([]byte, 0, len(s))
-	origin := make([]span, 0, len(s))
-	for at, r := range s {
-		char := string(r)
-		from := span{at, at + len(char)}
-		if r > unicode.MaxASCII {
-			char = norm.NFKD.String(char)
-		}
-		for _, folded := range char {
-			if !unicode.IsSpace(folded) && !invisible(folded) {
-				shadow = append(shadow, string(unicode.ToLower(folded))...)
-			}
-		}
-		for len(origin) < len(shadow) {
-			origin = append(origin, from)
-		}
-	}
-	return string(shadow), origin
-}
-
-// invisible reports whether r takes no room of its own when shown.
-func invisible(r rune) bool {
-	if r <= unicode.MaxASCII {
-		return unicode.IsControl(r)
-	}
-	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Mn, unicode.Me, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // firstRunes returns the first n characters of s, and whether there were more.
