@@ -8,14 +8,16 @@ type Source interface {
 	// first start. Being called with a cursor is the acknowledgement that everything
 	// up to it is stored; until then the same events must be offered again, with the
 	// same ids. It returns [io.EOF] when no event will ever follow. After any other
-	// error it is called again, with a delay. Calls never overlap.
+	// error it is called again, with a delay, and should return as soon as the service
+	// answers, if need be with no events, so that the agent counts as well again.
+	// Calls never overlap.
 	Next(ctx context.Context, cursor string) (Batch, error)
 }
 
 // Batch is the events after a cursor, oldest first. It may hold none.
 type Batch struct {
 	Events []Event
-	Cursor string // where the next batch starts; at most 64 KiB
+	Cursor string // where the next batch starts; UTF-8, at most 64 KiB
 	// Strangers lists the ids of senders who were not heard, for `status` to show.
 	Strangers []string
 }
