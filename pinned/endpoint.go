@@ -86,6 +86,9 @@ func New(config Config) (*Endpoint, error) {
 	return e, nil
 }
 
+// URL returns the pin, which holds no secret.
+func (e *Endpoint) URL() string { return e.pin.url.String() }
+
 // HasSecret reports whether the endpoint was given a secret.
 func (e *Endpoint) HasSecret() bool { return e.secret.reveal != nil }
 

@@ -8,14 +8,41 @@ package model
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/pinned"
 	"github.com/bulkhead/bulkhead/untrusted"
 )
 
 // Model answers one request. A failure to reach it is a *pinned.Error.
 type Model interface {
 	Complete(ctx context.Context, request Request) (Reply, error)
+}
+
+// New returns the client for an API: openai, ollama, anthropic or keyword. The
+// endpoint is nil for keyword.
+func New(api, name string, endpoint *pinned.Endpoint) (Model, error) {
+	if api == "keyword" {
+		return keyword{}, nil
+	}
+	construct, known := apis[api]
+	if !known {
+		return nil, fmt.Errorf("there is no model API %q; use openai, ollama, anthropic or keyword", api)
+	}
+	if endpoint == nil {
+		return nil, fmt.Errorf("the %s API needs a url", api)
+	}
+	if err := pinned.CheckModelName(name); err != nil {
+		return nil, err
+	}
+	return construct(name, endpoint)
+}
+
+var apis = map[string]func(name string, endpoint *pinned.Endpoint) (Model, error){
+	"openai":    newOpenAI,
+	"ollama":    newOllama,
+	"anthropic": newAnthropic,
 }
 
 // Request is one turn so far.
@@ -27,6 +54,8 @@ type Request struct {
 	// History wraps what was heard and what was replied by turns, oldest first.
 	// The last text that Event wraps is the message in hand.
 	Knowledge, History, Event untrusted.Prompt
+	// Occasion says what kind of thing the event is, to an engine that cannot read it.
+	Occasion Occasion
 	// Steps holds the calls of each earlier reply in this turn, with their results.
 	Steps [][]Exchange
 	// Final asks for text, because no step is left for another call.
@@ -34,6 +63,16 @@ type Request struct {
 	// MaxTokens limits the reply, and ContextTokens the request and reply together.
 	MaxTokens, ContextTokens int
 }
+
+// Occasion is what started a turn.
+type Occasion int
+
+// The occasions.
+const (
+	Question Occasion = iota // a chat message, or another agent's declared topic
+	Task                     // a schedule
+	News                     // what asks nothing: news, a poll, a file change or a reminder
+)
 
 // Exchange is an earlier tool call and its result. Only validated and defused
 // values go back to a model: a call that failed validation has no Args, and one to

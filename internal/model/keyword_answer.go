@@ -1,0 +1,198 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	maxMatches  = 2    // passages quoted from one search
+	maxItems    = 8    // items quoted from one listing
+	maxSources  = 3    // sources in the answer to a question
+	maxPassage  = 600  // characters quoted from one passage
+	sourceShare = 1600 // characters after which one source adds no further passage
+	// nearBest is how much of the best match another must reach to be quoted beside it.
+	nearBest = 0.75
+)
+
+var (
+	passageBreak = regexp.MustCompile(`\r?\n\s*\n`)
+	// sentence ends at a line end, or at a full stop with a space after it.
+	sentence = regexp.MustCompile(`(?s).*?(?:\n|[.!?] |[。！？]|$)`)
+)
+
+// source is what is worth quoting from one result, lesson or earlier message.
+type source struct {
+	text string
+	// coverage is the share of the message's terms that its best passage has, or that
+	// the tool which gave it explains.
+	coverage float64
+}
+
+// gather returns the sources that bear on the message, best first.
+func gather(request Request, m message, heard []string) []source {
+	var found []source
+	tools := candidates(request.Tools, m)
+	for _, exchange := range slices.Concat(request.Steps...) {
+		i := slices.IndexFunc(tools, func(c candidate) bool { return c.tool.Name == exchange.Name })
+		if i < 0 || exchange.Failed && !isTopic(exchange.Name) {
+			continue
+		}
+		// A lone listing is all that its agent has to say to a topic's one word.
+		wanted := tools[i].score > 0 || request.Occasion == Task || len(tools) == 1 && len(m.words) == 1
+		for _, text := range exchange.Result.Texts() {
+			found = append(found, m.fromResult(tools[i], wanted, text.Raw()))
+		}
+	}
+	for _, lesson := range request.Knowledge.Texts() {
+		found = append(found, m.fromStatement(rememberLabel, lesson.Raw()))
+	}
+	for _, said := range slices.Backward(heard) {
+		// An earlier question has the same words as this one, and answers nothing.
+		if !strings.ContainsAny(said, "?？") && !termsOf(said).within(m.terms) {
+			found = append(found, m.fromStatement(historyLabel, said))
+		}
+	}
+	found = slices.DeleteFunc(found, func(s source) bool { return s.text == "" })
+	slices.SortStableFunc(found, func(a, b source) int { return cmp.Compare(b.coverage, a.coverage) })
+	return found
+}
+
+func (m message) fromResult(c candidate, wanted bool, text string) source {
+	if isTopic(c.tool.Name) {
+		// The other agent has already chosen what to say.
+		if text = unsigned(text); strings.HasPrefix(text, nothingFound) {
+			return source{}
+		}
+		return source{text, m.coverage(termsOf(text), c.explains)}
+	}
+	passages := passageBreak.Split(strings.TrimSpace(text), -1)
+	switch {
+	case c.args.search:
+		return m.fromMatches(passages, maxMatches)
+	case wanted:
+		return m.fromListing(passages, c.explains)
+	default:
+		return m.fromMatches(passages, maxItems)
+	}
+}
+
+// fromMatches quotes the passages that match, in the order in which they were ranked.
+func (m message) fromMatches(passages []string, limit int) source {
+	counts := make([]int, len(passages))
+	for i, passage := range passages {
+		counts[i] = m.terms.shared(termsOf(passage))
+	}
+	best := slices.Max(counts)
+	// One word among many is chance.
+	if best == 0 || best == 1 && len(m.terms) > 3 {
+		return source{}
+	}
+	var matches []string
+	for i, passage := range passages {
+		if float64(counts[i]) >= nearBest*float64(best) {
+			matches = append(matches, passage)
+		}
+	}
+	text, _ := m.quote(matches, limit)
+	return source{text, float64(best) / float64(len(m.terms))}
+}
+
+// fromListing quotes a result that was asked for by name. Where the message says more
+// than the tool explains, the items that have most of the rest are enough.
+func (m message) fromListing(items []string, explained terms) source {
+	best, kept := 0.0, []string(nil)
+	for _, item := range items {
+		switch coverage := m.coverage(termsOf(item), explained); {
+		case coverage > best:
+			best, kept = coverage, []string{item}
+		case coverage == best:
+			kept = append(kept, item)
+		}
+	}
+	text, quoted := m.quote(kept, maxItems)
+	if quoted < len(kept) {
+		text += fmt.Sprintf("\n\n(and %d more)", len(kept)-quoted)
+	}
+	return source{text, best}
+}
+
+func (m message) fromStatement(label, statement string) source {
+	coverage := m.coverage(termsOf(statement))
+	if coverage < 0.5 {
+		return source{}
+	}
+	return source{label + m.excerpt(statement), coverage}
+}
+
+func (m message) coverage(sets ...terms) float64 {
+	return float64(m.terms.shared(sets...)) / float64(max(len(m.terms), 1))
+}
+
+// quote joins as many passages as fit, each under its first line, which is its source.
+func (m message) quote(passages []string, limit int) (text string, quoted int) {
+	for _, passage := range passages {
+		if quoted == limit || utf8.RuneCountInString(text) > sourceShare {
+			break
+		}
+		head, body, _ := strings.Cut(passage, "\n")
+		text += "\n\n" + strings.TrimSpace(m.excerpt(head)+"\n"+m.excerpt(body))
+		quoted++
+	}
+	return strings.TrimSpace(text), quoted
+}
+
+// excerpt cuts a long text to the run of sentences that has most of the message's terms.
+func (m message) excerpt(text string) string {
+	if utf8.RuneCountInString(text) <= maxPassage {
+		return text
+	}
+	sentences := sentence.FindAllString(text, -1)
+	sets := make([]terms, len(sentences))
+	for i, s := range sentences {
+		sets[i] = termsOf(s)
+	}
+	from, to, best := 0, 0, -1
+	for start := range sentences {
+		opening := m.terms.shared(sets[start])
+		if opening == 0 && start > 0 {
+			continue
+		}
+		end, length := start+1, utf8.RuneCountInString(sentences[start])
+		for ; end < len(sentences); end++ {
+			if length += utf8.RuneCountInString(sentences[end]); length > maxPassage {
+				break
+			}
+		}
+		if score := 2*m.terms.shared(sets[start:end]...) + opening; score > best {
+			from, to, best = start, end, score
+		}
+	}
+	whole := strings.TrimSpace(strings.Join(sentences[from:to], ""))
+	part := firstCharacters(whole, maxPassage)
+	if to < len(sentences) || part != whole {
+		part += " …"
+	}
+	if from > 0 {
+		part = "… " + part
+	}
+	return part
+}
+
+// compose answers a question with the best sources, and a task with all of them.
+func compose(found []source, occasion Occasion) string {
+	var parts []string
+	for _, s := range found {
+		if occasion != Task && (len(parts) == maxSources || s.coverage < nearBest*found[0].coverage) {
+			break
+		}
+		if !slices.Contains(parts, s.text) {
+			parts = append(parts, s.text)
+		}
+	}
+	return strings.Join(parts, "\n\n")
+}
