@@ -39,7 +39,7 @@ func (x *Index) UnmarshalBinary(b []byte) error {
 		return errEncoding
 	}
 	d := decoder{rest: b[len(header):end]}
-	read := Index{terms: map[string]int32{}, lengths: make([]int32, d.number(end))}
+	read := Index{OnTerm: x.OnTerm, terms: map[string]int32{}, lengths: make([]int32, d.number(end))}
 	for doc := range read.lengths {
 		length := int32(d.number(math.MaxInt32)) + removed
 		if read.lengths[doc] = length; length != removed {

@@ -10,6 +10,9 @@ import (
 //
 // Any number of goroutines may read an Index while none adds or removes.
 type Index struct {
+	// OnTerm, if set, is told of each term when the index first gets it.
+	OnTerm func(term string)
+
 	terms   map[string]int32 // the place of each term in lists
 	lists   []list
 	lengths []int32 // of each document in terms, or removed
@@ -114,6 +117,9 @@ func (x *Index) learn(word string) int32 {
 			at = int32(len(x.lists))
 			x.terms[term] = at
 			x.lists = append(x.lists, list{})
+			if x.OnTerm != nil {
+				x.OnTerm(term)
+			}
 		}
 	}
 	x.words[word] = at
@@ -158,3 +164,12 @@ func (x *Index) Len() int { return x.live }
 
 // Next returns the number that the next document will get.
 func (x *Index) Next() int { return len(x.lengths) }
+
+// Size returns the bytes kept for a term: 0 if no document has it, and otherwise about
+// one or two for each that does.
+func (x *Index) Size(term string) int {
+	if at, known := x.terms[term]; known {
+		return len(x.lists[at].data)
+	}
+	return 0
+}
