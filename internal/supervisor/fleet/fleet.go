@@ -2,7 +2,7 @@
 //
 // A [Fleet] has every default filled in and has passed every check that needs no
 // agent's binary; package plan does the rest. A bad file is refused whole, with
-// all its faults and their lines. Secrets are only ever named here, never read.
+// all its faults and their lines. A Fleet names secrets, and never holds one.
 package fleet
 
 import (
