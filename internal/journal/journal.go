@@ -104,9 +104,9 @@ func (j *Journal) apply(change Change, record episodes.Record) {
 	j.unsaved += len(record.Text) + len(record.Data) + overhead
 }
 
-// Commit makes the entries durable and then applies them. It returns the turns that
-// they opened. After a crash any prefix of the entries may have been kept.
-func (j *Journal) Commit(entries ...Entry) ([]*Turn, error) {
+// Commit makes the entries durable and then applies them. It returns the events of
+// the turns that they opened.
+func (j *Journal) Commit(entries ...Entry) ([]Event, error) {
 	j.quiet.RLock()
 	defer j.quiet.RUnlock()
 	records, err := j.append(entries)
@@ -120,9 +120,6 @@ func (j *Journal) Commit(entries ...Entry) ([]*Turn, error) {
 	}
 	opened := j.state.opened
 	j.state.opened = nil
-	for at, turn := range opened {
-		opened[at] = turn.clone()
-	}
 	return opened, nil
 }
 

@@ -41,7 +41,7 @@ type State struct {
 	Tokens       int       `json:"tokens"`
 	LastActivity time.Time `json:"last_activity,omitzero"`
 
-	opened   []*Turn // by the commit in hand
+	opened   []Event // by the commit in hand
 	snapshot []byte  // the parts read so far
 }
 
@@ -109,7 +109,7 @@ func (s *State) Asking(question string) (*Turn, *Task) {
 
 func (s *State) open(turn *Turn) {
 	s.Turns[turn.Event.ID] = turn
-	s.opened = append(s.opened, turn)
+	s.opened = append(s.opened, turn.Event)
 }
 
 func (s *State) close(turn *Turn, at time.Time) {

@@ -19,6 +19,7 @@ const (
 	LogUnwritable   Code = "log_unwritable"
 	LogRewritten    Code = "log_rewritten"
 	LogDamaged      Code = "log_damaged"
+	TidyFailed      Code = "tidy_failed"
 	DiskLimit       Code = "disk_limit"
 	ModelFailing    Code = "model_failing"
 	ModelUnusable   Code = "model_unusable"
@@ -48,6 +49,7 @@ var explanations = map[Code]explanation{
 	LogUnwritable:   {"the episode log cannot be written, so no work is done", "free some disk space; the agent then carries on"},
 	LogRewritten:    {"the episode log no longer holds the last record that the agent reported", "it was cut, rewritten or restored alone; check it with `episodes verify`"},
 	LogDamaged:      {"the episode log is damaged", "find the line with `episodes verify`, and restore that file from a backup"},
+	TidyFailed:      {"old days of the episode log could not be compressed or removed", "check the free disk space, and the log with `episodes verify`"},
 	DiskLimit:       {"the agent's directory has reached its size limit, so it takes no new events", "raise limits.disk_mb or set limits.keep_days"},
 	ModelFailing:    {"the model is not answering", "try it with `supervisor check --connect`"},
 	ModelUnusable:   {"the model's reply was cut short or unreadable", "raise limits.context_tokens, or use another model"},

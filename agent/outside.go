@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"os"
+
+	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/bus"
+	"github.com/bulkhead/bulkhead/internal/model"
+	"github.com/bulkhead/bulkhead/internal/wire"
+	"github.com/bulkhead/bulkhead/pinned"
+)
+
+// outside is everything that an agent's process can reach.
+type outside struct {
+	home    func() (*os.Root, error)
+	surface func(wire.Config, pinned.Secret) (adapters.Surface, error)
+	model   func(wire.Model, pinned.Secret) (model.Model, error)
+	bus     func(ctx context.Context, name string) (messenger, error)
+}
+
+// messenger is a *bus.Conn.
+type messenger interface {
+	Publish(ctx context.Context, topic string, envelope bus.Envelope) error
+	Read(ctx context.Context, from, topic string, store func([]bus.Message) error) error
+	Close() error
+}
+
+// secrets are the agent's own.
+type secrets struct{ pin, model pinned.Secret }
+
+func readSecrets(config wire.Config) (own secrets, err error) {
+	if config.Offline {
+		return own, nil
+	}
+	if config.HasSecret {
+		if own.pin, err = pinned.SecretFromEnv(wire.PinSecretEnv); err != nil {
+			return own, err
+		}
+	}
+	if config.Model != nil && config.Model.HasSecret {
+		own.model, err = pinned.SecretFromEnv(wire.ModelSecretEnv)
+	}
+	return own, err
+}
+
+func (s secrets) mask(text string) string { return pinned.Mask(text, s.pin, s.model) }
+
+func openSurface(config wire.Config, secret pinned.Secret) (surface adapters.Surface, err error) {
+	switch config.PinKind {
+	case adapters.PinFolder:
+		surface.Folder, surface.FolderPath, err = wire.Folder()
+	case adapters.PinTerminal:
+		surface.TerminalIn, surface.TerminalOut, err = wire.Terminal()
+	case adapters.PinURL:
+		surface.Endpoint, err = pinned.New(pinned.Config{
+			URL: config.Pin, Secret: secret, Roots: config.Roots, Dial: dialer(wire.RoutePin),
+		})
+	}
+	return surface, err
+}
+
+func openModel(config wire.Model, secret pinned.Secret) (model.Model, error) {
+	if config.URL == "" {
+		return model.New(config.API, config.Name, nil)
+	}
+	if err := pinned.CheckModelHost(config.URL, config.TrustedHosts); err != nil {
+		return nil, err
+	}
+	const maxRequest = 16 << 20
+	endpoint, err := pinned.New(pinned.Config{
+		URL: config.URL, Secret: secret, Roots: config.Roots, Timeout: config.Timeout, MaxRequest: maxRequest,
+		Dial: func(ctx context.Context) (net.Conn, error) {
+			if err := pinned.CheckModelHost(config.URL, config.TrustedHosts); err != nil {
+				return nil, err
+			}
+			return wire.Dial(ctx, wire.RouteModel)
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return model.New(config.API, config.Name, endpoint)
+}
