@@ -43,8 +43,16 @@ func SecretFromEnv(name string) (Secret, error) {
 	if strings.ContainsFunc(value, unicode.IsControl) {
 		return Secret{}, fmt.Errorf("the secret %s holds a line break or control character; it must be one line", name)
 	}
+	return NewSecret(value), nil
+}
+
+// NewSecret makes a secret of a value that is already in hand. An empty value is no secret.
+func NewSecret(value string) Secret {
+	if value == "" {
+		return Secret{}
+	}
 	forms := formsOf(value)
-	return Secret{reveal: func() string { return value }, forms: func() []string { return forms }}, nil
+	return Secret{reveal: func() string { return value }, forms: func() []string { return forms }}
 }
 
 // Format prints a placeholder, whatever the verb.
@@ -94,15 +102,10 @@ var percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
 
 // formsOf lists the ways in which servers and libraries write value.
 func formsOf(value string) []string {
-	forms := []string{value, html.EscapeString(value)}
+	forms := []string{value}
 	inQuery := url.QueryEscape(value)
 	for _, escaped := range []string{inQuery, strings.ReplaceAll(inQuery, "+", "%20"), url.PathEscape(value), (&url.URL{Path: value}).EscapedPath()} {
 		forms = append(forms, escaped, percentEscape.ReplaceAllStringFunc(escaped, strings.ToLower), url.QueryEscape(escaped))
-	}
-	inJSON, _ := json.Marshal(value) // a string always marshals
-	for _, quoted := range []string{string(inJSON), strconv.Quote(value), strconv.QuoteToASCII(value)} {
-		bare := quoted[1 : len(quoted)-1]
-		forms = append(forms, bare, strings.ReplaceAll(bare, "/", `\/`))
 	}
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		forms = append(forms, encoding.EncodeToString([]byte(value)))
@@ -115,6 +118,15 @@ func formsOf(value string) []string {
 			}
 		}
 	}
+	// Any of those may then be quoted in a body or an error.
+	for _, form := range slices.Clone(forms) {
+		forms = append(forms, html.EscapeString(form))
+		inJSON, _ := json.Marshal(form) // a string always marshals
+		for _, quoted := range []string{string(inJSON), strconv.Quote(form), strconv.QuoteToASCII(form)} {
+			bare := quoted[1 : len(quoted)-1]
+			forms = append(forms, bare, strings.ReplaceAll(bare, "/", `\/`))
+		}
+	}
 	slices.Sort(forms)
-	return slices.Compact(forms)
+	return slices.Clone(slices.Compact(forms))
 }
