@@ -10,13 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/alecthomas/kong"
 	"github.com/posener/complete"
 	"github.com/willabides/kongplete"
 
 	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // The exit statuses, besides 0.
@@ -55,7 +55,7 @@ func Main() int {
 		file = "fleet.toml"
 	}
 	parser := kong.Must(&commands, kong.Name("supervisor"), kong.Description(description),
-		kong.Vars{"version": "supervisor " + version(), "fleet": file},
+		kong.Vars{"version": "supervisor " + wire.Version(), "fleet": file},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
 		kong.BindFor(context.Background()))
 	kongplete.Complete(parser, kongplete.WithPredictor("fleet", complete.PredictFiles("*.toml")))
@@ -90,11 +90,4 @@ func report(err error) int {
 		fmt.Fprintln(os.Stderr, "supervisor:", err)
 	}
 	return exitFailure
-}
-
-func version() string {
-	if build, known := debug.ReadBuildInfo(); known && build.Main.Version != "" {
-		return build.Main.Version
-	}
-	return "(devel)"
 }
