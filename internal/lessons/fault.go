@@ -38,7 +38,7 @@ func (f Fault) Error() string {
 func (f Fault) remedy() string {
 	switch f.Rule {
 	case ruleDamaged:
-		if f.File == logFile {
+		if f.Line > 0 {
 			return `make that line one JSON object, such as {"text": "..."}, or remove it`
 		}
 		return "restore it from a backup, or move it away"

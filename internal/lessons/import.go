@@ -73,6 +73,21 @@ func (s *Store) Import(file string, notes []Note) (Imported, error) {
 	return b.result, s.hold(b.refused...)
 }
 
+// NotesOf returns the lessons in the text of another agent's knowledge.jsonl, with their
+// audiences, senders and states. The error is a [Fault].
+func NotesOf(text []byte) ([]Note, error) {
+	l, fault := Open(nil, nil).parseLog(text)
+	if fault != nil {
+		return nil, *fault
+	}
+	notes := make([]Note, len(l.entries))
+	for i, e := range l.entries {
+		notes[i] = Note{Line: e.line, ID: Name(e.id), Text: e.text, At: e.at, Audience: e.audience,
+			Senders: e.lesson().Senders, Retired: e.state() != Live}
+	}
+	return notes, nil
+}
+
 // batch is an import that has not been written yet.
 type batch struct {
 	ledger        *ledger

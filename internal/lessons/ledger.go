@@ -31,6 +31,7 @@ type entry struct {
 	id, text, audience string
 	at                 time.Time
 	evidence           []*evidence
+	line               int
 	typedIn            bool // by a person, so it needs no evidence
 	retracted          bool
 	retiredBy          *entry
@@ -116,7 +117,7 @@ func (l *ledger) entryFor(r *record) *entry {
 		e = l.byID[id]
 	}
 	if e == nil {
-		e = &entry{id: id, text: r.Text, audience: r.Audience, at: r.At.Time, typedIn: r.Source == nil}
+		e = &entry{id: id, text: r.Text, audience: r.Audience, at: r.At.Time, line: r.line, typedIn: r.Source == nil}
 		l.byID[id], l.entries = e, append(l.entries, e)
 	}
 	e.retracted = e.retracted || r.Retracted

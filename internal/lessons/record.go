@@ -39,6 +39,8 @@ type record struct {
 
 	Retracts []string    `json:"retracts,omitempty"`
 	Forget   *forgetting `json:"forget,omitempty"`
+
+	line int // from which it was read
 }
 
 // Name is a lesson's id as a person or a program may write it: a string or a number.
@@ -122,6 +124,7 @@ func (s *Store) parseLines(lines [][]byte) ([]record, *Fault) {
 	for part := range faults {
 		workers.Go(func() {
 			for i := part * share; i < min(len(lines), (part+1)*share); i++ {
+				records[i].line = i + 1
 				if rule := s.parseLine(lines[i], &records[i]); rule != "" {
 					faults[part] = &Fault{Line: i + 1, Rule: rule}
 					return
