@@ -13,7 +13,7 @@ const (
 	maxMatches  = 2    // passages quoted from one search
 	maxItems    = 8    // items quoted from one listing
 	maxSources  = 3    // sources in the answer to a question
-	maxPassage  = 600  // characters quoted from one passage
+	maxPassage  = 700  // characters quoted from one passage
 	sourceShare = 1600 // characters after which one source adds no further passage
 	// nearBest is how much of the best match another must reach to be quoted beside it.
 	nearBest = 0.75
@@ -68,7 +68,11 @@ func (m message) fromResult(c candidate, wanted bool, text string) source {
 		if text = unsigned(text); strings.HasPrefix(text, nothingFound) {
 			return source{}
 		}
-		return source{text, m.coverage(termsOf(text), c.explains)}
+		answer := source{text: text}
+		for _, passage := range passageBreak.Split(text, -1) {
+			answer.coverage = max(answer.coverage, m.coverage(termsOf(passage), c.explains))
+		}
+		return answer
 	}
 	passages := passageBreak.Split(strings.TrimSpace(text), -1)
 	switch {
@@ -117,6 +121,9 @@ func (m message) fromListing(items []string, explained terms) source {
 	text, quoted := m.quote(kept, maxItems)
 	if quoted < len(kept) {
 		text += fmt.Sprintf("\n\n(and %d more)", len(kept)-quoted)
+	}
+	if best < 1 && best == m.coverage(explained) {
+		best /= 2 // no item has any of the rest, so the tool may have been named by chance
 	}
 	return source{text, best}
 }

@@ -38,7 +38,9 @@ type message struct {
 func newMessage(text string) message {
 	m := message{text: text, terms: terms{}}
 	for _, term := range lexical.Distinct(lexical.Terms(text)) {
-		m.terms[term] = true
+		if !fillerWords[term] {
+			m.terms[term] = true
+		}
 	}
 	for word := range strings.FieldsSeq(unspacedRun.ReplaceAllString(text, " $0 ")) {
 		word = strings.TrimRightFunc(word, func(r rune) bool { return r != '/' && unicode.IsPunct(r) || r == '`' })
