@@ -7,11 +7,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/bulkhead/bulkhead/pinned"
 )
 
 // The limits on what a process prints.
@@ -26,14 +27,14 @@ const (
 // stderrLog keeps what a process prints, which is outside text, away from the supervisor's log.
 type stderrLog struct {
 	path    string
-	secrets []string
+	secrets []pinned.Secret
 	count   atomic.Int64
 	pace    *rate.Limiter
 }
 
 func newStderrLog(spec Spec) *stderrLog {
 	return &stderrLog{
-		path: spec.Stderr, secrets: []string{spec.PinSecret, spec.ModelSecret},
+		path: spec.Stderr, secrets: []pinned.Secret{pinned.NewSecret(spec.PinSecret), pinned.NewSecret(spec.ModelSecret)},
 		pace: rate.NewLimiter(StderrPerSecond, StderrBurst),
 	}
 }
@@ -76,7 +77,7 @@ func (l *stderrLog) keep(lines []byte) {
 	if l.path == "" || len(lines) == 0 {
 		return
 	}
-	text := l.mask(string(lines))
+	text := pinned.Mask(string(lines), l.secrets...)
 	if info, err := os.Stat(l.path); err != nil {
 		_ = os.MkdirAll(filepath.Dir(l.path), 0o700)
 	} else if info.Size()+int64(len(text)) > MaxStderrFile && os.Rename(l.path, l.path+".1") != nil {
@@ -86,13 +87,4 @@ func (l *stderrLog) keep(lines []byte) {
 		_, _ = file.WriteString(text)
 		file.Close()
 	}
-}
-
-func (l *stderrLog) mask(text string) string {
-	for _, secret := range l.secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[masked]")
-		}
-	}
-	return text
 }
