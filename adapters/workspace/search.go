@@ -29,7 +29,7 @@ func (x *index) search(query string) string {
 		}
 	}
 	if len(found) == 0 {
-		found = append(found, "Nothing in the folder matches.")
+		found = append(found, "Nothing found.")
 	}
 	if missed := x.missed(); len(missed) > 0 {
 		found = append(found, fmt.Sprintf("Not searched, because the agent's user cannot read it or it is over a limit: %s (%d in all).",
