@@ -87,7 +87,7 @@ func (a *adapter) Next(ctx context.Context, text string) (adapters.Batch, error)
 }
 
 func (a *adapter) fetch(ctx context.Context, at cursor) (adapters.Batch, error) {
-	from := service.Position{State: at.State, Since: at.Since}
+	from := service.Position{State: at.State, Since: at.Since, Recovering: a.failing}
 	if at.State != nil {
 		from.Since = a.started
 	}

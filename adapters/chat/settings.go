@@ -9,7 +9,12 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/adapters/chat/internal/discord"
+	"github.com/bulkhead/bulkhead/adapters/chat/internal/irc"
+	"github.com/bulkhead/bulkhead/adapters/chat/internal/mastodon"
+	"github.com/bulkhead/bulkhead/adapters/chat/internal/matrix"
 	"github.com/bulkhead/bulkhead/adapters/chat/internal/service"
+	"github.com/bulkhead/bulkhead/adapters/chat/internal/slack"
 	"github.com/bulkhead/bulkhead/adapters/chat/internal/telegram"
 	"github.com/bulkhead/bulkhead/adapters/chat/internal/terminal"
 )
@@ -19,7 +24,7 @@ import (
 const maxListed = 500
 
 // networked lists the services that are reached at a URL.
-var networked = []service.Kind{telegram.Kind}
+var networked = []service.Kind{telegram.Kind, slack.Kind, matrix.Kind, mastodon.Kind, discord.Kind, irc.Kind}
 
 // table is the agent's adapter table. An id is a string, or a number without quotes.
 type table struct {

@@ -135,3 +135,11 @@ func Body[T any](refusal *pinned.Error) T {
 func (c *Client) ServerTime(local time.Time) time.Time {
 	return local.Add(time.Duration(c.skew.Load()))
 }
+
+// Status returns the HTTP status with which a call was refused, or zero.
+func Status(err error) int {
+	if failed, ok := errors.AsType[*pinned.Error](err); ok {
+		return failed.Status
+	}
+	return 0
+}

@@ -42,6 +42,8 @@ type Position struct {
 	State json.RawMessage // from the last [Page]; nil at first
 	// Since is where reading starts in anything that State does not cover.
 	Since time.Time
+	// Recovering asks Fetch to return as soon as the service answers.
+	Recovering bool
 }
 
 // StateOf decodes the state of a position, which is the zero T at first.

@@ -87,7 +87,7 @@ func (b *bot) Fetch(ctx context.Context, from service.Position) (service.Page, e
 		at = state{Bot: self.ID, Backlog: b.api.ServerTime(from.Since).Unix()}
 	}
 	var updates []update
-	if err := b.call(ctx, "getUpdates", at.poll(), &updates); err != nil {
+	if err := b.call(ctx, "getUpdates", at.poll(from.Recovering), &updates); err != nil {
 		return service.Page{}, err
 	}
 	var page service.Page
@@ -103,12 +103,12 @@ func (b *bot) Fetch(ctx context.Context, from service.Position) (service.Page, e
 	return page.At(at)
 }
 
-func (s state) poll() pollParams {
+func (s state) poll(atOnce bool) pollParams {
 	params := pollParams{Limit: pageSize, Allowed: []string{"message"}}
 	if time.Since(s.At) < offsetLife {
 		params.Offset = s.Offset
 	}
-	if s.Backlog == 0 {
+	if s.Backlog == 0 && !atOnce {
 		params.Timeout = pollSeconds
 	}
 	return params

@@ -1,0 +1,41 @@
+package irc
+
+import (
+	"strings"
+
+	"github.com/ergochat/irc-go/ircfmt"
+	"github.com/ergochat/irc-go/ircmsg"
+
+	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/adapters/chat/internal/service"
+)
+
+// translate reads a PRIVMSG. A sender who has no account is known as ~nick, which
+// only "*" lists.
+func (s *session) translate(m ircmsg.Message) service.Message {
+	nick, text := m.Nick(), param(m, 1)
+	sender := fold(nick)
+	if !s.config.TrustNicks {
+		_, account := m.GetTag("account")
+		if sender = "~" + sender; account != "" {
+			sender = fold(account)
+		}
+	}
+	event := adapters.Event{Sender: sender, Room: fold(param(m, 0)), ReplyTo: nick}
+	if event.Room == fold(s.nick) {
+		event.Room, event.Direct = sender, true
+	}
+	event.Conversation = event.Room
+	message := service.Message{
+		Event: event,
+		Bot:   m.HasTag("bot") || m.HasTag("draft/bot") || m.HasTag("inspircd.org/bot") || fold(nick) == fold(s.nick) || !name.MatchString(nick),
+	}
+	if strings.HasPrefix(text, "\x01") {
+		return message // a CTCP request has nothing to answer
+	}
+	message.Text = ircfmt.Strip(text)
+	if at := strings.IndexAny(message.Text, ":, "); at > 0 && fold(strings.TrimPrefix(message.Text[:at], "@")) == fold(s.nick) {
+		message.Text, message.Addressed = strings.TrimSpace(message.Text[at+1:]), true
+	}
+	return message
+}

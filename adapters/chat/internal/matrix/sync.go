@@ -1,0 +1,269 @@
+package matrix
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/adapters/chat/internal/rest"
+	"github.com/bulkhead/bulkhead/adapters/chat/internal/service"
+)
+
+const (
+	syncWait    = 50 * time.Second
+	syncTimeout = syncWait + 30*time.Second
+	// maxGapPages bounds, in hundreds of messages, one catching up with a room.
+	maxGapPages = 100
+
+	messageTypes = `"types":["m.room.message","m.room.encrypted"]`
+	syncFilter   = `{"presence":{"types":[]},"account_data":{"types":[]},"room":{"timeline":{"limit":20,` + messageTypes +
+		`},"state":{"types":[],"lazy_load_members":true},"ephemeral":{"types":[]},"account_data":{"types":[]}}}`
+)
+
+type state struct {
+	User    string `json:"user"`
+	Token   string `json:"token"`
+	Backlog int64  `json:"backlog"` // the time, in milliseconds, before which messages are dropped
+}
+
+type event struct {
+	ID       string `json:"event_id"`
+	Type     string `json:"type"`
+	Sender   string `json:"sender"`
+	StateKey string `json:"state_key"`
+	At       int64  `json:"origin_server_ts"`
+	// Content may be any JSON at all, so it is decoded apart: one odd event must not
+	// stop a sync.
+	Content json.RawMessage `json:"content"`
+}
+
+func (e event) content() content {
+	var c content
+	_ = json.Unmarshal(e.Content, &c) // a field of the wrong type stays empty
+	return c
+}
+
+// timeline is a run of events, as a sync gives it or as a page does.
+type timeline struct {
+	Events  []event `json:"events"`
+	Limited bool    `json:"limited"`
+	Before  string  `json:"prev_batch"`
+	Chunk   []event `json:"chunk"`
+	End     string  `json:"end"`
+}
+
+type synced struct {
+	Next  string `json:"next_batch"`
+	Rooms struct {
+		Join map[string]struct {
+			Timeline timeline `json:"timeline"`
+		} `json:"join"`
+		Invite map[string]struct {
+			State timeline `json:"invite_state"`
+		} `json:"invite"`
+	} `json:"rooms"`
+}
+
+func (c *client) Fetch(ctx context.Context, from service.Position) (service.Page, error) {
+	self, err := c.identify(ctx)
+	if err != nil {
+		return service.Page{}, err
+	}
+	at, err := service.StateOf[state](from)
+	if err != nil {
+		return service.Page{}, err
+	}
+	if at.User != self {
+		at = state{User: self, Backlog: c.api.ServerTime(from.Since).UnixMilli()}
+	}
+	if err := c.joinListed(ctx); err != nil {
+		return service.Page{}, err
+	}
+	query := url.Values{"filter": {syncFilter}, "set_presence": {"offline"}, "timeout": {"0"}}
+	if at.Token != "" {
+		query.Set("since", at.Token)
+	}
+	if at.Token != "" && !from.Recovering {
+		query.Set("timeout", strconv.FormatInt(syncWait.Milliseconds(), 10))
+	}
+	var news synced
+	if err := c.api.Do(ctx, rest.Call{Path: "/sync", Query: query, Timeout: syncTimeout}, &news); err != nil {
+		return service.Page{}, err
+	}
+	page, err := c.digest(ctx, at, news)
+	if err != nil {
+		return page, err
+	}
+	at.Token = news.Next
+	return page.At(at)
+}
+
+// unlessRefused drops an error that trying again would not cure. One room that is shut
+// to the bot must not stop the sync for ever.
+func unlessRefused(err error) error {
+	if outcome, _ := adapters.OutcomeOf(err); outcome == adapters.Rejected {
+		return nil
+	}
+	return err
+}
+
+// joinListed joins each listed room that will have the bot. The others need an invitation.
+func (c *client) joinListed(ctx context.Context) error {
+	if c.joined {
+		return nil
+	}
+	var in struct {
+		Rooms []string `json:"joined_rooms"`
+	}
+	if err := c.api.Do(ctx, rest.Call{Path: "/joined_rooms"}, &in); err != nil {
+		return err
+	}
+	for _, room := range c.roster.Rooms {
+		if slices.Contains(in.Rooms, room) {
+			continue
+		}
+		if err := c.tryJoin(ctx, room); err != nil {
+			return err
+		}
+	}
+	c.joined = true
+	return nil
+}
+
+// tryJoin gives up on a room that the server refuses or cannot reach, but not when it
+// only asks for patience.
+func (c *client) tryJoin(ctx context.Context, room string) error {
+	err := c.join(ctx, room)
+	if outcome, _ := adapters.OutcomeOf(err); rest.Status(err) != 0 && outcome != adapters.TryAgain {
+		return nil
+	}
+	return err
+}
+
+func (c *client) digest(ctx context.Context, at state, news synced) (service.Page, error) {
+	var page service.Page
+	for room, invited := range news.Rooms.Invite {
+		strangers, err := c.consider(ctx, at.User, room, invited.State.Events)
+		if err != nil {
+			return page, err
+		}
+		page.Strangers = append(page.Strangers, strangers...)
+	}
+	for _, room := range slices.Sorted(maps.Keys(news.Rooms.Join)) {
+		messages, err := c.read(ctx, at, room, news.Rooms.Join[room].Timeline)
+		if unlessRefused(err) != nil {
+			return page, err
+		}
+		page.Messages = append(page.Messages, messages...)
+	}
+	return page, nil
+}
+
+// consider accepts an invitation, or returns the ids that would have to be listed.
+func (c *client) consider(ctx context.Context, self, room string, events []event) ([]string, error) {
+	if c.roster.Lists(room) {
+		return nil, c.tryJoin(ctx, room)
+	}
+	for _, e := range events {
+		if invite := e.content(); e.Type == "m.room.member" && e.StateKey == self && invite.Membership == "invite" {
+			if unlisted := c.roster.Unlisted(adapters.Event{Sender: e.Sender, Room: room, Direct: invite.IsDirect}); len(unlisted) > 0 {
+				return unlisted, nil
+			}
+			return nil, c.tryJoin(ctx, room)
+		}
+	}
+	return nil, nil
+}
+
+func (c *client) read(ctx context.Context, at state, room string, latest timeline) ([]service.Message, error) {
+	missed, err := c.gap(ctx, at, room, latest)
+	if unlessRefused(err) != nil {
+		return nil, err
+	}
+	events := slices.DeleteFunc(append(missed, latest.Events...), func(e event) bool { return !e.spoken(at) })
+	if len(events) == 0 {
+		return nil, nil
+	}
+	partner, err := c.Partner(ctx, room)
+	if err != nil {
+		return nil, err
+	}
+	var messages []service.Message
+	seen := map[string]bool{} // a server may give the event at the edge of a gap twice
+	for _, e := range events {
+		if !seen[e.ID] {
+			messages = append(messages, e.translate(at.User, room, partner))
+		}
+		seen[e.ID] = true
+	}
+	return messages, nil
+}
+
+// gap returns, oldest first, the events that a limited timeline left out.
+func (c *client) gap(ctx context.Context, at state, room string, latest timeline) ([]event, error) {
+	if !latest.Limited || latest.Before == "" {
+		return nil, nil
+	}
+	var missed []event
+	query := url.Values{"dir": {"b"}, "limit": {"100"}, "from": {latest.Before}, "filter": {"{" + messageTypes + "}"}}
+	if at.Token != "" {
+		query.Set("to", at.Token)
+	}
+	for range maxGapPages {
+		var page timeline
+		if err := c.api.Do(ctx, rest.Call{Path: roomPath(room, "/messages"), Query: query}, &page); err != nil {
+			return nil, err
+		}
+		missed = append(missed, page.Chunk...)
+		if page.End == "" || page.End == query.Get("from") || (len(missed) > 0 && missed[len(missed)-1].At < at.Backlog) {
+			break
+		}
+		query.Set("from", page.End)
+	}
+	slices.Reverse(missed)
+	return missed, nil
+}
+
+// spoken reports whether e is a new message from someone else, and no notice or edit.
+func (e event) spoken(at state) bool {
+	said := e.content()
+	return (e.Type == "m.room.message" || e.Type == "m.room.encrypted") && e.Sender != at.User && e.At >= at.Backlog &&
+		said.Type != "m.notice" && said.Relation.Type != "m.replace"
+}
+
+func (e event) translate(self, room, partner string) service.Message {
+	said := e.content()
+	message := service.Message{
+		Event: adapters.Event{
+			ID: e.ID, Text: said.Body, Sender: e.Sender, Room: room, Conversation: room,
+			Direct: e.Sender == partner, ReplyTo: e.ID,
+		},
+		Addressed: said.addresses(self),
+	}
+	if said.Relation.Type == "m.thread" {
+		message.Conversation += "/" + said.Relation.Event
+		message.ReplyTo += " " + said.Relation.Event
+	}
+	switch {
+	case e.Type == "m.room.encrypted":
+		message.Attachment = "an encrypted message"
+	case slices.Contains([]string{"m.image", "m.file", "m.audio", "m.video"}, said.Type):
+		message.Attachment = "a file"
+	}
+	return message
+}
+
+// addresses looks in the text too, since an id typed by hand, or a mention from an older
+// client, is not in m.mentions.
+func (c content) addresses(self string) bool {
+	if c.Mentions != nil && slices.Contains(c.Mentions.Users, self) {
+		return true
+	}
+	return strings.Contains(c.Body, self) || strings.Contains(c.HTML, "/#/"+self) || strings.Contains(c.HTML, "/#/"+url.QueryEscape(self))
+}
