@@ -103,8 +103,10 @@ func decode(body []byte, contentType string) (string, error) {
 	encoding, _, stated := charset.DetermineEncoding(body, contentType)
 	if !stated && utf8.Valid(body) {
 		encoding = unicode.UTF8
-	} else if declared := xmlDeclaration.FindSubmatch(body); !stated && declared != nil {
-		if named, _ := charset.Lookup(string(declared[1])); named != nil {
+	}
+	if declared := xmlDeclaration.FindSubmatch(body); !stated && declared != nil {
+		// A declaration that can be read as ASCII is wrong to say UTF-16.
+		if named, name := charset.Lookup(string(declared[1])); named != nil && !strings.HasPrefix(name, "utf-16") {
 			encoding = named
 		}
 	}

@@ -117,7 +117,7 @@ func writeValue(out *strings.Builder, key string, value gjson.Result, depth int)
 	case value.Type != gjson.JSON:
 		out.WriteString(line(cmp.Or(key, "value"), scalar(value)))
 	case depth >= maxDepth:
-		out.WriteString(line(key, "(nested too deeply)"))
+		out.WriteString(line(cmp.Or(key, "value"), "(nested too deeply)"))
 	case value.IsArray():
 		writeValues(out, key, value.Array(), depth+1)
 	default:
