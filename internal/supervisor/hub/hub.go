@@ -153,3 +153,6 @@ func (h *Hub) Close() {
 	h.server.Shutdown()
 	h.server.WaitForShutdown()
 }
+
+// Ping returns nil if the server answers before ctx's deadline, which it must have.
+func (h *Hub) Ping(ctx context.Context) error { return h.admin.FlushWithContext(ctx) }
