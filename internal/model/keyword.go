@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -15,7 +16,8 @@ import (
 const (
 	signature     = "(Found by keyword matching, not by a language model.)"
 	nothingFound  = "Nothing matches that."
-	offerLead     = "I can look up:"
+	offerLead     = "What I can look up:"
+	unsifted      = "No entry is a closer match than the others:"
 	cannotChange  = "I never make changes or set reminders; that needs a language model."
 	willRemember  = "Heard. I keep statements like that when I next distil my conversations."
 	rememberLabel = "From memory: "
@@ -47,6 +49,8 @@ func (keyword) Complete(ctx context.Context, request Request) (Reply, error) {
 		return signed(text), nil
 	case strings.HasPrefix(strings.ToLower(text), "remember that "):
 		return signed(willRemember), nil
+	case request.Occasion == Question && ordersChange(request.Tools, m):
+		return signed(cannotChange), nil
 	case len(heard) > 0 && len(m.terms) > 0 && m.terms.within(aboutTalk):
 		return signed(historyLabel + heard[len(heard)-1]), nil
 	}
@@ -58,7 +62,7 @@ func (keyword) Complete(ctx context.Context, request Request) (Reply, error) {
 		}
 	}
 	if len(found) == 0 {
-		return signed(apology(request.Tools, m)), nil
+		return signed(apology(request.Tools)), nil
 	}
 	return signed(compose(found, request.Occasion)), nil
 }
@@ -80,20 +84,24 @@ func heardIn(history untrusted.Prompt) (heard []string) {
 	return heard
 }
 
+// ordersChange reports whether the message starts with the verb of a changing tool.
+func ordersChange(tools []adapters.Operation, m message) bool {
+	return len(m.words) > 1 && slices.ContainsFunc(tools, func(tool adapters.Operation) bool {
+		verb, _, _ := strings.Cut(tool.Name, "_")
+		return changes(tool) && strings.EqualFold(m.words[0], verb)
+	})
+}
+
 // apology says that nothing was found, and what could have been.
-func apology(tools []adapters.Operation, m message) string {
-	text, offers := nothingFound, ""
-	for _, tool := range tools {
-		if readOnly(tool) {
-			offers += "\n- " + strings.TrimSuffix(strings.TrimSpace(tool.About), ".")
-		} else if m.terms.shared(termsOf(spaced(tool.Name))) > 0 {
-			text = nothingFound + " " + cannotChange
-		}
+func apology(tools []adapters.Operation) string {
+	var offers string
+	for _, tool := range readOnly(tools) {
+		offers += "\n- " + cmp.Or(strings.TrimSpace(tool.About), spaced(tool.Name))
 	}
-	if offers != "" {
-		text += " " + offerLead + offers
+	if offers == "" {
+		return nothingFound
 	}
-	return text
+	return nothingFound + " " + offerLead + offers
 }
 
 // terms is a set of search terms.

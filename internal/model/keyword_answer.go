@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,10 @@ const (
 	maxSources  = 3    // sources in the answer to a question
 	maxPassage  = 700  // characters quoted from one passage
 	sourceShare = 1600 // characters after which one source adds no further passage
+	// maxSignalWords is the length of a message that may be a topic's fixed value.
+	maxSignalWords = 2
+	// receiptMark starts the runtime's receipts, which it adds to the reply itself.
+	receiptMark = "[bulkhead] "
 	// nearBest is how much of the best match another must reach to be quoted beside it.
 	nearBest = 0.75
 )
@@ -35,19 +40,7 @@ type source struct {
 
 // gather returns the sources that bear on the message, best first.
 func gather(request Request, m message, heard []string) []source {
-	var found []source
-	tools := candidates(request.Tools, m)
-	for _, exchange := range slices.Concat(request.Steps...) {
-		i := slices.IndexFunc(tools, func(c candidate) bool { return c.tool.Name == exchange.Name })
-		if i < 0 || exchange.Failed && !isTopic(exchange.Name) {
-			continue
-		}
-		// A lone listing is all that its agent has to say to a topic's one word.
-		wanted := tools[i].score > 0 || request.Occasion == Task || len(tools) == 1 && len(m.words) == 1
-		for _, text := range exchange.Result.Texts() {
-			found = append(found, m.fromResult(tools[i], wanted, text.Raw()))
-		}
-	}
+	found := m.fromSteps(request)
 	for _, lesson := range request.Knowledge.Texts() {
 		found = append(found, m.fromStatement(rememberLabel, lesson.Raw()))
 	}
@@ -62,10 +55,35 @@ func gather(request Request, m message, heard []string) []source {
 	return found
 }
 
+func (m message) fromSteps(request Request) (found []source) {
+	tools := candidates(request.Tools, m)
+	// In "issue 99", a tool that the message does not name must have more than "issue".
+	rest := maps.Clone(m.terms)
+	if len(tools) > 0 && tools[0].score > 0 {
+		maps.DeleteFunc(rest, func(term string, _ bool) bool { return tools[0].explains[term] })
+	}
+	// A lone listing is all that its agent has to say to a topic's fixed value.
+	signalled := len(m.words) <= maxSignalWords && len(readOnly(request.Tools)) == 1
+	for _, exchange := range slices.Concat(request.Steps...) {
+		i := slices.IndexFunc(tools, func(c candidate) bool { return c.tool.Name == exchange.Name })
+		if i < 0 || exchange.Failed {
+			continue
+		}
+		wanted := tools[i].score > 0 || request.Occasion == Task || signalled
+		for _, text := range exchange.Result.Texts() {
+			s := m.fromResult(tools[i], wanted, text.Raw())
+			if wanted || len(rest) == 0 || len(rest) == len(m.terms) || rest.shared(termsOf(s.text)) > 0 {
+				found = append(found, s)
+			}
+		}
+	}
+	return found
+}
+
 func (m message) fromResult(c candidate, wanted bool, text string) source {
 	if isTopic(c.tool.Name) {
 		// The other agent has already chosen what to say.
-		if text = unsigned(text); strings.HasPrefix(text, nothingFound) {
+		if text = unsigned(text); strings.HasPrefix(text, nothingFound) || strings.HasPrefix(text, receiptMark) {
 			return source{}
 		}
 		answer := source{text: text}
@@ -123,7 +141,11 @@ func (m message) fromListing(items []string, explained terms) source {
 		text += fmt.Sprintf("\n\n(and %d more)", len(kept)-quoted)
 	}
 	if best < 1 && best == m.coverage(explained) {
-		best /= 2 // no item has any of the rest, so the tool may have been named by chance
+		// No item has any of the rest, so the tool may have been named by chance.
+		best /= 2
+		if len(kept) > 1 && best > 0 {
+			text = unsifted + "\n\n" + text
+		}
 	}
 	return source{text, best}
 }
@@ -140,14 +162,20 @@ func (m message) coverage(sets ...terms) float64 {
 	return float64(m.terms.shared(sets...)) / float64(max(len(m.terms), 1))
 }
 
-// quote joins as many passages as fit, each under its first line, which is its source.
+// quote joins as many passages as fit, each under its first line, which is its
+// source and is not repeated.
 func (m message) quote(passages []string, limit int) (text string, quoted int) {
+	var previous string
 	for _, passage := range passages {
 		if quoted == limit || utf8.RuneCountInString(text) > sourceShare {
 			break
 		}
 		head, body, _ := strings.Cut(passage, "\n")
-		text += "\n\n" + strings.TrimSpace(m.excerpt(head)+"\n"+m.excerpt(body))
+		if text += "\n\n"; head != previous || body == "" {
+			text += m.excerpt(head) + "\n"
+		}
+		text = strings.TrimRight(text+m.excerpt(body), "\n")
+		previous = head
 		quoted++
 	}
 	return strings.TrimSpace(text), quoted
@@ -197,7 +225,7 @@ func compose(found []source, occasion Occasion) string {
 		if occasion != Task && (len(parts) == maxSources || s.coverage < nearBest*found[0].coverage) {
 			break
 		}
-		if !slices.Contains(parts, s.text) {
+		if !slices.Contains(parts, s.text) && (s.text != cannotChange || len(found) == 1) {
 			parts = append(parts, s.text)
 		}
 	}

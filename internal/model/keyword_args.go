@@ -18,7 +18,7 @@ const maxWords = 256
 var (
 	searchWords = termsOf("q query search find term keyword question text")
 	pathWords   = termsOf("path file filename folder directory dir")
-	fillerWords = termsOf("please show tell give get look know want need like")
+	fillerWords = termsOf("please show tell give get look know want need like many much happen")
 	negations   = []string{"no", "not", "non", "without"}
 
 	numberShape = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
@@ -55,7 +55,8 @@ func newMessage(text string) message {
 // arguments is what a message gives a tool.
 type arguments struct {
 	values  map[string]json.RawMessage
-	exact   []string // the values that are parts of the message, not all of it
+	exact   []string // the numbers, paths and listed values among them
+	guessed []string // the values made of whatever words were left over
 	search  bool     // the whole message is a value
 	telling bool     // a value could hardly be meant for another tool
 }
@@ -147,8 +148,11 @@ func (m message) phrase(tool adapters.Operation, param adapters.Param, described
 			return param.OneOf[0]
 		}
 		args.telling = args.telling || value != "" && isTopic(tool.Name)
+	case param.Pattern != "" && param.Optional:
 	case param.Pattern != "":
 		value = m.matching(param, described)
+		args.guessed = append(args.guessed, value)
+		return value
 	case isTopic(tool.Name), name.shared(searchWords) > 0, param.Name == "q":
 		args.search = true
 		return firstCharacters(m.text, param.MaxLength)
@@ -157,10 +161,11 @@ func (m message) phrase(tool adapters.Operation, param adapters.Param, described
 			value = m.words[i]
 		}
 	case !param.Optional:
-		value = m.remainder(described, name)
+		value = firstCharacters(m.remainder(described, name), param.MaxLength)
+		args.guessed = append(args.guessed, value)
+		return value
 	}
 	if value != "" {
-		value = firstCharacters(value, param.MaxLength)
 		args.exact = append(args.exact, value)
 	}
 	return value

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +13,8 @@ import (
 
 const (
 	topicPrefix = "publish_"
-	// maxOperations is the most operations that the keyword engine calls in one step.
+	// The most topics and operations that the keyword engine calls in one step.
+	maxTopics     = 13
 	maxOperations = 3
 )
 
@@ -23,22 +25,23 @@ var commonplace = termsOf("ask question request get one")
 type candidate struct {
 	tool adapters.Operation
 	args arguments
-	// explains holds the terms of the tool's description and of its exact arguments.
+	// explains holds the terms of the tool's description and of its arguments.
 	explains terms
 	// score is how many of the message's terms it explains, or zero if the message
 	// does not name it.
 	score int
 }
 
-func readOnly(tool adapters.Operation) bool { return !tool.Changes && tool.Name != "remind" }
-func isTopic(name string) bool              { return strings.HasPrefix(name, topicPrefix) }
+func readOnly(tools []adapters.Operation) []adapters.Operation {
+	return slices.DeleteFunc(slices.Clone(tools), changes)
+}
+
+func changes(tool adapters.Operation) bool { return tool.Changes || tool.Name == "remind" }
+func isTopic(name string) bool             { return strings.HasPrefix(name, topicPrefix) }
 
 // candidates lists the read-only tools whose arguments the message can fill, best first.
 func candidates(tools []adapters.Operation, m message) (list []candidate) {
-	for _, tool := range tools {
-		if !readOnly(tool) {
-			continue
-		}
+	for _, tool := range readOnly(tools) {
 		described := termsOf(spaced(strings.TrimPrefix(tool.Name, topicPrefix)), tool.About)
 		for term := range commonplace {
 			delete(described, term)
@@ -50,11 +53,10 @@ func candidates(tools []adapters.Operation, m message) (list []candidate) {
 		c := candidate{tool: tool, args: args, explains: termsOf(args.exact...)}
 		// A number alone names no tool: most sentences with one are about something else.
 		named := m.terms.shared(described) > 0 || args.telling || len(args.exact) > 0 && m.terms.within(c.explains)
-		for term := range described {
-			c.explains[term] = true
-		}
+		maps.Copy(c.explains, described)
 		if named {
 			c.score = max(m.terms.shared(c.explains), 1)
+			maps.Copy(c.explains, termsOf(args.guessed...))
 		}
 		list = append(list, c)
 	}
@@ -77,7 +79,7 @@ func plan(request Request, m message) []Call {
 	if len(request.Steps) == 0 && request.Occasion != Task {
 		picked = named(left)
 	}
-	if len(picked) == 0 && len(request.Steps) < 2 && (len(m.terms) > 0 || request.Occasion == Task) {
+	if len(picked) == 0 && len(request.Steps) < 2 && len(m.words) > 0 {
 		picked = general(left, request)
 	}
 	calls := make([]Call, len(picked))
@@ -94,9 +96,9 @@ func named(list []candidate) (picked []candidate) {
 	for _, c := range list {
 		switch {
 		case c.score == 0:
-		case isTopic(c.tool.Name):
+		case isTopic(c.tool.Name) && len(picked) < maxTopics:
 			picked = append(picked, c)
-		case operations == 0:
+		case !isTopic(c.tool.Name) && operations == 0:
 			picked = append(picked, c)
 			operations++
 		}
@@ -124,5 +126,5 @@ func general(list []candidate, request Request) []candidate {
 	if request.Occasion == Task || len(searches) == 0 && len(request.Steps) == 0 {
 		searches = append(searches, listings...)
 	}
-	return append(topics[:min(len(topics), maxCalls-maxOperations)], searches[:min(len(searches), maxOperations)]...)
+	return append(topics[:min(len(topics), maxTopics)], searches[:min(len(searches), maxOperations)]...)
 }
