@@ -57,13 +57,13 @@ func (r *runtime) tryModel(ctx context.Context, complete func(context.Context) (
 		// The hour bounds the effect of a clock that is set, or a machine that sleeps.
 		return reply, &pause{delay: min(midnight.Sub(now), time.Hour), problem: wire.Problem{Code: wire.OverBudget}}, nil
 	}
-	pass, wait := r.breaker.enter(now)
+	given, wait := r.breaker.enter(now)
 	if wait != nil {
 		return reply, wait, nil
 	}
 	err = context.Canceled // if complete panics
 	defer func() {
-		if problem, open := r.breaker.leave(pass, err, ctx.Err() != nil); open {
+		if problem, open := r.breaker.leave(given, err, ctx.Err() != nil); open {
 			r.report.set(slotModel, problem)
 		} else {
 			r.report.clear(slotModel)

@@ -36,10 +36,10 @@ type breaker struct {
 	changed  signal
 }
 
-// pass is a permission to call: the count of failures when it was given.
-type pass int
+// ticket is a permission to call: the count of failures when it was given.
+type ticket int
 
-func (b *breaker) enter(now time.Time) (pass, *pause) {
+func (b *breaker) enter(now time.Time) (ticket, *pause) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
@@ -49,11 +49,11 @@ func (b *breaker) enter(now time.Time) (pass, *pause) {
 		return 0, &pause{delay: b.until.Sub(now), wake: b.changed.next(), problem: b.problem}
 	}
 	b.probing = b.failures > 0
-	return pass(b.failures), nil
+	return ticket(b.failures), nil
 }
 
 // leave takes the result of a call, and returns the problem if the breaker is open.
-func (b *breaker) leave(given pass, err error, abandoned bool) (problem wire.Problem, open bool) {
+func (b *breaker) leave(given ticket, err error, abandoned bool) (problem wire.Problem, open bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer b.changed.raise()

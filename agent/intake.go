@@ -26,7 +26,7 @@ func (r *runtime) readAdapter() {
 	name := "pin " + journal.Short(journal.Derive(r.config.Pin))
 	cursor := journal.View(r.journal, func(s *journal.State) string { return s.Cursors[name] })
 	retry, failures := delays(time.Second, time.Minute), 0
-	for r.awaitVacancy() == nil {
+	for {
 		batch, err := source.Next(r.working, cursor)
 		switch {
 		case r.working.Err() != nil:
@@ -39,14 +39,16 @@ func (r *runtime) readAdapter() {
 			if failures++; failures > 1 || outcome == adapters.Rejected {
 				r.report.set(slotEvents, problemOf(wire.PinFailing, err))
 			}
-			_ = sleep(r.working, max(after, retry.NextBackOff())) // the loop notices a stop
+			if sleep(r.working, max(after, retry.NextBackOff())) != nil {
+				return
+			}
 			continue
 		}
 		failures = 0
 		retry.Reset()
 		r.report.clear(slotEvents)
 		r.report.noteStrangers(batch.Strangers)
-		if r.store(batch, journal.Moved{Name: name, Value: cursor}) != nil {
+		if r.awaitVacancy() != nil || r.store(batch, journal.Moved{Name: name, Value: cursor}) != nil {
 			return
 		}
 		cursor = batch.Cursor
