@@ -6,6 +6,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,12 @@ type root struct {
 	Review  reviewCommands  `embed:"" group:"Review it"`
 }
 
+type setupCommands struct {
+	Init       initCommand       `cmd:"" help:"Write a working, commented fleet."`
+	Check      checkCommand      `cmd:"" help:"Validate the fleet, and show what each agent can do and who can reach it."`
+	Completion completionCommand `cmd:"" help:"Print the completion script for a shell."`
+}
+
 const description = `Runs a fleet of LLM agents, each confined to the one thing that it is pinned to.
 
 To begin: supervisor init && supervisor run
@@ -50,12 +57,8 @@ Exit status: 0; 1 for a failure or a finding; 2 for usage; 78 for a bad configur
 // Main runs the command that the process's arguments name, and returns its exit status.
 func Main() int {
 	var commands root
-	file := os.Getenv("BULKHEAD_FLEET")
-	if file == "" {
-		file = "fleet.toml"
-	}
 	parser := kong.Must(&commands, kong.Name("supervisor"), kong.Description(description),
-		kong.Vars{"version": "supervisor " + wire.Version(), "fleet": file},
+		kong.Vars{"version": "supervisor " + wire.Version(), "fleet": defaultFile()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
 		kong.BindFor(context.Background()))
 	kongplete.Complete(parser, kongplete.WithPredictor("fleet", complete.PredictFiles("*.toml")))
@@ -91,3 +94,5 @@ func report(err error) int {
 	}
 	return exitFailure
 }
+
+func defaultFile() string { return cmp.Or(os.Getenv("BULKHEAD_FLEET"), "fleet.toml") }

@@ -2,10 +2,6 @@ package cli
 
 import "fmt"
 
-type setupCommands struct {
-	Completion completionCommand `cmd:"" help:"Print the completion script for a shell."`
-}
-
 type completionCommand struct {
 	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
 }

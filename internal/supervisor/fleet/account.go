@@ -6,6 +6,9 @@ import (
 	"strconv"
 )
 
+// DefaultUser is who the agents are under root, unless the fleet file says otherwise.
+const DefaultUser = "nobody"
+
 const neverRoot = "agents never run as root; name another user, ideally one of their own"
 
 // Account returns the ids that the agents run with: the supervisor's own, or if it

@@ -23,7 +23,7 @@ func (l *loader) settings() {
 	if info, err := os.Stat(l.Data); err == nil && !info.IsDir() {
 		l.fail(Key{"data"}, "%s is a file; name a folder, which need not exist yet", l.Data)
 	}
-	l.User = cmp.Or(l.file.User, "nobody")
+	l.User = cmp.Or(l.file.User, DefaultUser)
 	if l.User == "root" || l.User == "0" {
 		l.fail(Key{"user"}, "%s", neverRoot)
 	}

@@ -162,3 +162,6 @@ func (a *Analysis) Sources(agent string) []Source {
 	}
 	return sources
 }
+
+// From lists the edges that leave the agent.
+func (a *Analysis) From(agent string) []Edge { return append([]Edge{}, a.out[agent]...) }

@@ -41,9 +41,11 @@ func (p *Plan) permits(dir string, wanted fs.FileMode) bool {
 		return syscall.Access(dir, uint32(wanted)) == nil
 	}
 	mode := info.Mode().Perm()
-	if stat, known := info.Sys().(*syscall.Stat_t); known && int(stat.Uid) == p.UID {
+	switch stat, known := info.Sys().(*syscall.Stat_t); {
+	case !known:
+	case int(stat.Uid) == p.UID, stat.Uid == 0 && wanted == mayChange: // root's writable folder is handed over
 		mode >>= 6
-	} else if known && int(stat.Gid) == p.GID {
+	case int(stat.Gid) == p.GID:
 		mode >>= 3
 	}
 	return mode&wanted == wanted

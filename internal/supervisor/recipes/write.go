@@ -1,0 +1,106 @@
+package recipes
+
+import (
+	"bytes"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/template"
+
+	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
+)
+
+//go:embed templates samples
+var files embed.FS
+
+// Text returns the fleet file.
+func (d *Draft) Text() ([]byte, error) {
+	templates, err := template.New("").Funcs(template.FuncMap{"q": quote}).ParseFS(files, "templates/*.toml")
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	err = templates.ExecuteTemplate(&text, d.Recipe+".toml", d)
+	return text.Bytes(), err
+}
+
+// quote writes a TOML string, which is a JSON one but for DEL.
+func quote(s string) (string, error) {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(s)
+	return strings.ReplaceAll(strings.TrimSpace(quoted.String()), "\x7f", `\u007f`), err
+}
+
+// Write creates the fleet file at path and, unless it exists, the sample folder
+// beside it. It returns what it created.
+func (d *Draft) Write(path string) (created []string, err error) {
+	text, err := d.Text()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	if err := create(path, text); err != nil {
+		return nil, err
+	}
+	folder := filepath.Join(filepath.Dir(path), d.recipe.folder)
+	if _, err := os.Lstat(folder); err == nil {
+		return []string{path}, nil
+	}
+	if err := d.writeSamples(folder); err != nil {
+		return nil, errors.Join(err, os.Remove(path))
+	}
+	return []string{path, folder + "/"}, nil
+}
+
+// Vacant returns an error if there is something at path already.
+func Vacant(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s exists already, and is left as it is; work in another folder, or name a new file with -f", path)
+	}
+	return nil
+}
+
+func create(path string, text []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return Vacant(path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+// writeSamples gives the folder to the agents' user under root, whose umask might
+// otherwise shut them out.
+func (d *Draft) writeSamples(folder string) error {
+	samples, err := fs.Sub(files, "samples/"+d.recipe.folder)
+	if err != nil {
+		return err
+	}
+	if err := os.CopyFS(folder, samples); err != nil {
+		return err
+	}
+	uid, gid, known := fleet.LookUpUser(fleet.DefaultUser)
+	if os.Geteuid() != 0 || !known {
+		return nil
+	}
+	return fs.WalkDir(samples, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(filepath.Join(folder, name), uid, gid)
+	})
+}
