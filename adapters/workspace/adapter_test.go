@@ -122,6 +122,7 @@ func (r *rig) finds(query, want string) {
 }
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	adaptertest.Run(t, New, func(t *testing.T) adaptertest.Fixture {
 		r := newRig(t, nil)
 		f := r.fixture

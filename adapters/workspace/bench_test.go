@@ -69,31 +69,40 @@ func sqlite(b *testing.B, dir, database, script string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// BenchmarkFolder compares 10,000 files (100 MB) with FTS5. Like this index, the
-// FTS5 table stems words and keeps neither the text nor the words' positions.
+// timeFTS5 indexes the folder into a new table with the given options.
+func timeFTS5(b *testing.B, dir, options string) time.Duration {
+	database := filepath.Join(b.TempDir(), "fts.db")
+	defer os.Remove(database)
+	return timed(func() {
+		rows := sqlite(b, dir, database, `CREATE VIRTUAL TABLE notes USING fts5(body, tokenize='porter unicode61'`+options+`);
+			INSERT INTO notes SELECT CAST(data AS TEXT) FROM fsdir('.') WHERE name LIKE '%.md';
+			SELECT count(*) FROM notes_docsize;`)
+		if rows != fmt.Sprint(benchFiles) {
+			b.Fatalf("FTS5 indexed %s files", rows)
+		}
+	})
+}
+
+// BenchmarkFolder compares 10,000 files (100 MB) with FTS5, both as it comes and at
+// its leanest, when it keeps no text, word positions or counts.
 func BenchmarkFolder(b *testing.B) {
-	r, p, database := newRig(b, nil), newProse(), filepath.Join(b.TempDir(), "fts.db")
+	r, p := newRig(b, nil), newProse()
 	for i := range benchFiles {
 		r.save(fmt.Sprintf("%02d/%d.md", i%100, i), p.file())
 	}
-	const build = `CREATE VIRTUAL TABLE notes USING fts5(body, tokenize='porter unicode61', content='', detail=none);
-		INSERT INTO notes SELECT CAST(data AS TEXT) FROM fsdir('.') WHERE name LIKE '%.md'; SELECT count(*) FROM notes_docsize;`
 
 	b.Run("index", func(b *testing.B) {
-		var ours, floor time.Duration
+		var ours, floor, lean time.Duration
 		for b.Loop() {
 			r.stop()
 			check(b, remove(r.surface.Private, indexFile))
-			check(b, os.RemoveAll(database))
 			ours += timed(func() { r.start().search("") })
-			floor += timed(func() {
-				if rows := sqlite(b, r.fixture.Pin, database, build); rows != fmt.Sprint(benchFiles) {
-					b.Fatalf("FTS5 indexed %s files", rows)
-				}
-			})
+			floor += timeFTS5(b, r.fixture.Pin, "")
+			lean += timeFTS5(b, r.fixture.Pin, ", content='', detail=none")
 		}
 		b.ReportMetric(ours.Seconds()/float64(b.N), "s/index")
 		b.ReportMetric(float64(ours)/float64(floor), "x-fts5")
+		b.ReportMetric(float64(ours)/float64(lean), "x-lean-fts5")
 	})
 	b.Run("search", func(b *testing.B) {
 		r.start().search("")

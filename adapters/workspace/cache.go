@@ -15,22 +15,18 @@ import (
 // overwrites another's.
 const indexFile = "index-1"
 
-// savedIndex is stored as a gob, followed by its CRC-32.
-type savedIndex struct {
-	Files []*entry
-	Terms []byte
-}
-
+// save stores a gob of the entries, its CRC-32, and then the terms, which have their own.
 func (x *index) save(private *os.Root) error {
-	terms, err := x.terms.AppendBinary(nil)
+	var out bytes.Buffer
+	if err := gob.NewEncoder(&out).Encode(slices.Collect(maps.Values(x.files))); err != nil {
+		return err
+	}
+	raw := binary.BigEndian.AppendUint32(out.Bytes(), crc32.ChecksumIEEE(out.Bytes()))
+	raw, err := x.terms.AppendBinary(slices.Grow(raw, x.size/4))
 	if err != nil {
 		return err
 	}
-	var out bytes.Buffer
-	if err := gob.NewEncoder(&out).Encode(savedIndex{Files: slices.Collect(maps.Values(x.files)), Terms: terms}); err != nil {
-		return err
-	}
-	return store(private, indexFile, binary.BigEndian.AppendUint32(out.Bytes(), crc32.ChecksumIEEE(out.Bytes())))
+	return store(private, indexFile, raw)
 }
 
 // restore fills an empty index from the saved one. After an error it is still empty.
@@ -39,19 +35,20 @@ func (x *index) restore(private *os.Root) error {
 	if err != nil {
 		return err
 	}
-	end := len(raw) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(raw[end:]) != crc32.ChecksumIEEE(raw[:end]) {
-		return errors.New("the saved index is damaged")
-	}
-	var saved savedIndex
-	if err := gob.NewDecoder(bytes.NewReader(raw[:end])).Decode(&saved); err != nil {
+	var files []*entry
+	rest := bytes.NewBuffer(raw)
+	if err := gob.NewDecoder(rest).Decode(&files); err != nil {
 		return err
 	}
-	if err := x.terms.UnmarshalBinary(saved.Terms); err != nil {
+	want := crc32.ChecksumIEEE(raw[:len(raw)-rest.Len()])
+	if !bytes.Equal(rest.Next(crc32.Size), binary.BigEndian.AppendUint32(nil, want)) {
+		return errors.New("the saved index is damaged")
+	}
+	if err := x.terms.UnmarshalBinary(rest.Bytes()); err != nil {
 		return err
 	}
 	x.owners = make([]*entry, x.terms.Next())
-	for _, e := range saved.Files {
+	for _, e := range files {
 		x.files[e.Name] = e
 		x.size += e.Size
 		for i := range e.Content.Passages {

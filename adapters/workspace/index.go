@@ -15,6 +15,7 @@ import (
 const (
 	maxFiles   = 200_000
 	maxIndexed = 1 << 30 // bytes of text files in all
+	readAhead  = 4       // files that are read while another is indexed
 	// clockTick is how soon after a change another can leave a file's times the same.
 	clockTick = 15 * time.Millisecond
 )
@@ -75,11 +76,25 @@ func newIndex(f folder) *index {
 	return &index{folder: f, entering: func(string) {}, files: map[string]*entry{}}
 }
 
+// listed is a file that is to be read.
+type listed struct {
+	name string
+	info fs.FileInfo
+}
+
+// reading is a file that has been read and divided, ready for the index.
+type reading struct {
+	entry    *entry
+	passages []passage
+	err      error
+}
+
 // scan brings the whole index up to date, and reads only files whose stamps differ.
 func (x *index) scan(ctx context.Context) {
 	x.pass++
 	x.closed = map[string]bool{}
-	if x.walk(ctx, ".", 0); ctx.Err() != nil {
+	changed := x.walk(ctx, nil, ".", 0)
+	if ctx.Err() != nil {
 		return
 	}
 	for name, e := range x.files {
@@ -87,9 +102,20 @@ func (x *index) scan(ctx context.Context) {
 			x.drop(name)
 		}
 	}
+	readings := make(chan reading, readAhead)
+	go func() {
+		defer close(readings)
+		for i := 0; i < len(changed) && ctx.Err() == nil; i++ {
+			readings <- x.folder.prepare(changed[i])
+		}
+	}()
+	for r := range readings {
+		x.update(r)
+	}
 }
 
-func (x *index) walk(ctx context.Context, dir string, depth int) {
+// walk marks the files that are still there, and appends those that need reading.
+func (x *index) walk(ctx context.Context, changed []listed, dir string, depth int) []listed {
 	x.entering(dir)
 	infos, err := x.folder.entries(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -99,61 +125,76 @@ func (x *index) walk(ctx context.Context, dir string, depth int) {
 		name := path.Join(dir, info.Name())
 		switch e := x.files[name]; {
 		case ctx.Err() != nil:
-			return
+			return nil
 		case info.IsDir() && depth < maxDepth:
-			x.walk(ctx, name, depth+1)
+			changed = x.walk(ctx, changed, name, depth+1)
 		case info.IsDir():
 			x.closed[name] = true
-		case e != nil && e.Stamp == stampOf(info):
-			e.pass = x.pass
+		case e != nil:
+			if e.pass = x.pass; e.Stamp != stampOf(info) {
+				changed = append(changed, listed{name, info})
+			}
+		case len(changed) < maxFiles:
+			changed = append(changed, listed{name, info})
 		default:
-			x.update(name, info)
+			x.closed[dir] = true
 		}
 	}
+	return changed
 }
 
 // refresh reads one file again, whatever its stamp says.
 func (x *index) refresh(name string) {
 	if info, err := x.folder.Lstat(name); err == nil && info.Mode().IsRegular() {
-		x.update(name, info)
+		x.update(x.folder.prepare(listed{name, info}))
 	} else {
 		x.drop(name)
 	}
 }
 
-func (x *index) update(name string, info fs.FileInfo) {
-	old := x.files[name]
-	if old == nil && len(x.files) >= maxFiles {
-		x.closed[path.Dir(name)] = true
-		return
-	}
-	e := &entry{Name: name, Stamp: stampOf(info), pass: x.pass}
+func (f folder) prepare(file listed) reading {
+	e := &entry{Name: file.name, Stamp: stampOf(file.info)}
 	if time.Since(time.Unix(0, e.Stamp.Changed)).Abs() < clockTick {
 		e.Stamp = stamp{}
 	}
+	n, err := f.loadListed(file.name, file.info)
+	if err != nil {
+		return reading{entry: e, err: err}
+	}
+	passages := passagesOf(e.Name, n.text)
+	e.Content, e.Size = contentOf(n, passages), len(n.raw)
+	return reading{entry: e, passages: passages}
+}
+
+func (x *index) update(r reading) {
+	e, old := r.entry, x.files[r.entry.Name]
 	x.reads++
-	n, err := x.folder.loadListed(name, info)
-	if err == nil && old != nil && old.Content.Version == version(n.raw) {
-		old.Stamp, old.pass = e.Stamp, e.pass
+	switch {
+	case old == nil && len(x.files) >= maxFiles:
+		x.closed[path.Dir(e.Name)] = true
+		return
+	case old != nil && r.err == nil && old.Content.Version == e.Content.Version:
+		old.Stamp = e.Stamp
 		x.revision++
 		return
+	case old != nil && old.Missed && errors.Is(r.err, fs.ErrPermission):
+		return // as before, so there is nothing to save
 	}
-	x.drop(name)
-	x.files[name] = e
+	x.drop(e.Name)
+	x.files[e.Name] = e
 	x.revision++
 	switch {
-	case err == nil && x.size+len(n.raw) <= maxIndexed:
-		x.add(e, n)
-	case err == nil, errors.Is(err, errTooLarge):
-		e.Missed = true
-	case !errors.Is(err, errBinary):
+	case r.err == nil && x.size+e.Size <= maxIndexed:
+		x.add(e, r.passages)
+	case r.err == nil, errors.Is(r.err, errTooLarge):
+		e.Missed, e.Content, e.Size = true, content{}, 0
+	case !errors.Is(r.err, errBinary):
 		e.Missed, e.Stamp = true, stamp{} // the next scan tries again
 	}
 }
 
-func (x *index) add(e *entry, n note) {
-	passages := passagesOf(e.Name, n.text)
-	e.Content, e.Size, e.First = contentOf(n, passages), len(n.raw), x.terms.Next()
+func (x *index) add(e *entry, passages []passage) {
+	e.First = x.terms.Next()
 	x.size += e.Size
 	texts := []string{strings.TrimSuffix(e.Name, path.Ext(e.Name))}
 	for _, p := range passages {

@@ -12,7 +12,7 @@ import (
 const (
 	indexDelay = 50 * time.Millisecond  // lets one save's events arrive together
 	newsQuiet  = 500 * time.Millisecond // lets an editor remove a file and put it back
-	newsDelay  = 5 * time.Second        // the longest that a busy folder holds news up
+	newsDelay  = 2 * time.Second        // the longest that a busy folder holds news up
 	saveDelay  = 30 * time.Second
 	// A network file system sends no events, so the folder is also looked over.
 	scanEvery      = 5 * time.Minute

@@ -42,7 +42,7 @@ func (x *index) search(query string) string {
 // they were indexed, so nothing is quoted that a file does not now say.
 func (x *index) excerpts(query string) (found, stale []string) {
 	weights := map[string]float32{}
-	var matches []lexical.Hit
+	matches := make([]lexical.Hit, 0, x.terms.Len())
 	for _, term := range lexical.Distinct(lexical.Terms(query)) {
 		matches = x.terms.Matches(matches[:0], term, lexical.BM25{})
 		weights[term] = x.terms.Rarity(len(matches))

@@ -164,6 +164,7 @@ func TestTheIndexFollowsTheFolder(t *testing.T) {
 }
 
 func TestWithoutAWatch(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, map[string]string{"a.md": "aardvark"})
 	r.surface.FolderPath = ""
 	r.start().finds("aardvark", "a.md:1")
@@ -203,8 +204,15 @@ func TestARestartReadsOnlyWhatChanged(t *testing.T) {
 
 	saved, err := r.surface.Private.ReadFile(indexFile)
 	check(t, err)
-	saved[len(saved)/2] ^= 1
-	check(t, r.surface.Private.WriteFile(indexFile, saved, 0o600))
+	r.stop()
+	for at := range saved {
+		saved[at] ^= 1
+		check(t, r.surface.Private.WriteFile(indexFile, saved, 0o600))
+		if err := newIndex(r.folder).restore(r.surface.Private); err == nil {
+			t.Fatalf("damage to byte %d of the index went unnoticed", at)
+		}
+		saved[at] ^= 1
+	}
 	if n := r.reads(); n != 3 {
 		t.Errorf("read %d files with a damaged index", n)
 	}
