@@ -12,19 +12,21 @@ import (
 
 const (
 	maxQueryBytes = 16 << 10
-	maxTerms      = 24 // of a longer query, the rarest count
-	minRemarks    = 5  // fewer, and "Note:" would be a speaker
+	maxTerms      = 24      // of a longer query, the rarest count
+	maxPostings   = 100_000 // bytes of the index that one search reads
+	minRemarks    = 5       // fewer, and "Note:" would be a speaker
 
-	kinPrefix = 4
-	maxKin    = 64 // terms kept for one prefix
-	maxForms  = 6  // relatives and synonyms tried for one term
+	kinPrefix  = 4
+	maxKin     = 64   // terms kept for one prefix
+	maxStandIn = 2000 // bytes of the index for one of those
+	maxForms   = 6    // relatives and synonyms tried for one term
 )
 
 // query is a question, read.
 type query struct {
 	terms    []term
 	pairs    map[[2]string]bool // of terms that stand side by side
-	speakers []int32
+	speakers []int32            // that it names, in order
 	asksWhen bool
 	month    time.Month
 	year     int
@@ -60,8 +62,20 @@ func (x *Index) read(text string) query {
 		}
 	}
 	slices.SortStableFunc(q.terms, func(a, b term) int { return x.words.Size(a.word) - x.words.Size(b.word) })
-	q.terms = q.terms[:min(len(q.terms), maxTerms)]
+	q.terms = x.affordable(q.terms)
 	return q
+}
+
+// affordable returns as many of the terms, rarest first, as a search has time for. In a
+// small index that is all of them.
+func (x *Index) affordable(terms []term) []term {
+	spent := 0
+	for i, t := range terms {
+		if spent += x.words.Size(t.word); i == maxTerms || i >= 2 && spent > maxPostings {
+			return terms[:i]
+		}
+	}
+	return terms
 }
 
 func (x *Index) speakersNamed(word string) (speakers []int32) {
@@ -86,7 +100,7 @@ func (x *Index) standIns(word string) (others []string) {
 	}
 	for _, other := range candidates {
 		size := x.words.Size(other)
-		if other != word && size > 0 && size < 2000 && len(others) < maxForms && !slices.Contains(others, other) {
+		if other != word && size > 0 && size < maxStandIn && len(others) < maxForms && !slices.Contains(others, other) {
 			others = append(others, other)
 		}
 	}

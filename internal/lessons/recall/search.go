@@ -17,7 +17,8 @@ const (
 	framingWeight = 0.4  // of a word such as "kind" in "what kind of"
 	standInWeight = 0.55 // of a synonym or relative
 
-	speakerBoost = 1.7  // for a remark by someone whom the question names
+	subjectBoost = 1.7  // for a remark by the first speaker that the question names
+	namedBoost   = 1.4  // and by any other that it names
 	whenBoost    = 1.35 // for a remark with a time in it, if the question asks when
 	dateBoost    = 1.5  // for an item of the month that the question names
 	pairBonus    = 0.2  // for each pair of words that stand together in both
@@ -155,12 +156,20 @@ func (x *Index) roughScores(q query) []float32 {
 	}
 	if q.speakers != nil {
 		for at, t := range x.traits {
-			if slices.Contains(q.speakers, t.speaker) {
-				s.spread[at] *= speakerBoost
-			}
+			s.spread[at] *= q.speakerBoost(t.speaker)
 		}
 	}
 	return s.spread
+}
+
+func (q *query) speakerBoost(speaker int32) float32 {
+	switch slices.Index(q.speakers, speaker) {
+	case -1:
+		return 1
+	case 0:
+		return subjectBoost
+	}
+	return namedBoost
 }
 
 // wordScore gives each term of the question once to an item: in full if the item has it,
@@ -207,10 +216,7 @@ func (x *Index) boost(q query, at int) float32 {
 			pairs++
 		}
 	}
-	boost := 1 + pairBonus*float32(pairs)
-	if slices.Contains(q.speakers, x.traits[at].speaker) {
-		boost *= speakerBoost
-	}
+	boost := (1 + pairBonus*float32(pairs)) * q.speakerBoost(x.traits[at].speaker)
 	if q.asksWhen && slices.ContainsFunc(words, func(word string) bool { return english().times[word] }) {
 		boost *= whenBoost
 	}
