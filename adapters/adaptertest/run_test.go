@@ -143,10 +143,10 @@ func (b *board) Next(ctx context.Context, cursor string) (adapters.Batch, error)
 		return adapters.Batch{}, err
 	}
 	from, _ := strconv.Atoi(cursor)
-	switch {
-	case b.flaw == "acknowledges early":
+	switch b.flaw {
+	case "acknowledges early":
 		from = int(b.offered.Swap(int64(len(posts))))
-	case b.flaw == "replays the last event":
+	case "replays the last event":
 		from = max(0, from-1)
 	}
 	batch := adapters.Batch{Cursor: strconv.Itoa(len(posts))}
