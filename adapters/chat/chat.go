@@ -68,17 +68,17 @@ func (a *adapter) Next(ctx context.Context, text string) (adapters.Batch, error)
 	if err != nil {
 		return adapters.Batch{}, err
 	}
-	if at.Service != a.kind.Name || at.Pin != a.config.Pin {
+	if at.Service != a.kind.Name {
 		// The first start is stored before the network is touched, so that messages
 		// are caught up with even if this run never reaches the service.
-		first := cursor{Service: a.kind.Name, Pin: a.config.Pin, Since: a.started.UTC()}
+		first := cursor{Service: a.kind.Name, Since: a.started.UTC()}
 		text, err := first.encode()
 		return adapters.Batch{Cursor: text}, err
 	}
 	for ctx.Err() == nil {
 		batch, err := a.fetch(ctx, at)
 		recovered := a.failing
-		a.failing = err != nil
+		a.failing = err != nil && ctx.Err() == nil
 		if err != nil || recovered || batch.Cursor != text || len(batch.Events)+len(batch.Strangers) > 0 {
 			return batch, err
 		}
@@ -114,7 +114,7 @@ func hear(roster service.Roster, page service.Page) adapters.Batch {
 		}
 		unlisted := roster.Unlisted(event)
 		batch.Strangers = append(batch.Strangers, unlisted...)
-		if len(unlisted) == 0 {
+		if len(unlisted) == 0 && !message.Backlog {
 			batch.Events = append(batch.Events, event)
 		}
 	}

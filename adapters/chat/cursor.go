@@ -8,12 +8,10 @@ import (
 
 const cursorVersion = 1
 
-// cursor is how far one service at one pin has been read. For any other service or
-// pin it counts as empty.
+// cursor is how far one service has been read. For any other it counts as empty.
 type cursor struct {
 	Version int             `json:"version"`
 	Service string          `json:"service"`
-	Pin     string          `json:"pin"`
 	Since   time.Time       `json:"since"`           // the first start
 	State   json.RawMessage `json:"state,omitempty"` // belongs to the service
 }

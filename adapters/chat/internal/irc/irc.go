@@ -29,6 +29,9 @@ const (
 	// here, and for the source that the server adds.
 	maxBytes = 300
 
+	// guest goes before the nick of a sender who has no account.
+	guest = "guest:"
+
 	namePattern    = "[A-Za-z\\[\\]\\\\`_^{|}][\\w\\[\\]\\\\`^{|}-]{0,31}"
 	channelPattern = `[#&][^\x00-\x20,\x7f]{1,49}`
 )
@@ -55,7 +58,7 @@ var Kind = service.Kind{
 	Name:    "irc",
 	Scheme:  "irc",
 	Implied: func(string) bool { return true },
-	User:    service.ID{Pattern: name, Fold: fold, About: "an IRC account name or nick"},
+	User:    service.ID{Pattern: regexp.MustCompile(`^(?:` + guest + `)?` + namePattern + `$`), Fold: fold, About: "an IRC account name or nick"},
 	Room: service.ID{
 		Pattern: regexp.MustCompile(`^(?:` + channelPattern + `|` + namePattern + `)$`),
 		Fold:    fold,

@@ -10,14 +10,13 @@ import (
 	"github.com/bulkhead/bulkhead/adapters/chat/internal/service"
 )
 
-// translate reads a PRIVMSG. A sender who has no account is known as ~nick, which
-// only "*" lists.
+// translate reads a PRIVMSG.
 func (s *session) translate(m ircmsg.Message) service.Message {
 	nick, text := m.Nick(), param(m, 1)
 	sender := fold(nick)
 	if !s.config.TrustNicks {
 		_, account := m.GetTag("account")
-		if sender = "~" + sender; account != "" {
+		if sender = guest + sender; account != "" {
 			sender = fold(account)
 		}
 	}

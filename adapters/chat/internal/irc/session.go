@@ -195,7 +195,7 @@ func (s *session) join(ctx context.Context, channel string) error {
 // checkOwner makes sure that a nick still belongs to the account that a private message
 // is meant for.
 func (s *session) checkOwner(ctx context.Context, nick, account string) error {
-	if s.config.TrustNicks {
+	if s.config.TrustNicks || strings.HasPrefix(account, guest) {
 		return nil
 	}
 	answers, err := s.exchange(ctx, ircmsg.MakeMessage(nil, "", "WHOIS", nick))

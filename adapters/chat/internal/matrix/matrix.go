@@ -8,7 +8,6 @@ package matrix
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"html"
 	"net/http"
@@ -50,7 +49,7 @@ type client struct {
 	api    *rest.Client
 	roster service.Roster
 	self   service.Memo[identity]
-	joined bool // the listed rooms have been joined in this run
+	joined bool // this run has been through the listed rooms and the waiting invitations
 }
 
 type identity struct {
@@ -102,7 +101,7 @@ func (c *client) Partner(ctx context.Context, room string) (string, error) {
 	var members timeline
 	call := rest.Call{Path: roomPath(room, "/members"), Query: url.Values{"not_membership": {"leave"}}}
 	if err := c.api.Do(ctx, call, &members); err != nil {
-		if failed, ok := errors.AsType[*pinned.Error](err); ok && failed.Fault == pinned.TooLarge {
+		if rest.TooLarge(err) {
 			return "", nil // that many members are a group
 		}
 		return "", err

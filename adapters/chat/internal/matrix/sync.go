@@ -3,6 +3,7 @@ package matrix
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -18,11 +19,13 @@ import (
 const (
 	syncWait    = 50 * time.Second
 	syncTimeout = syncWait + 30*time.Second
+	// timelineSize is how many messages of a room one sync brings.
+	timelineSize = 20
 	// maxGapPages bounds, in hundreds of messages, one catching up with a room.
 	maxGapPages = 100
 
 	messageTypes = `"types":["m.room.message","m.room.encrypted"]`
-	syncFilter   = `{"presence":{"types":[]},"account_data":{"types":[]},"room":{"timeline":{"limit":20,` + messageTypes +
+	syncFilter   = `{"presence":{"types":[]},"account_data":{"types":[]},"room":{"timeline":{"limit":%d,` + messageTypes +
 		`},"state":{"types":[],"lazy_load_members":true},"ephemeral":{"types":[]},"account_data":{"types":[]}}}`
 )
 
@@ -82,18 +85,21 @@ func (c *client) Fetch(ctx context.Context, from service.Position) (service.Page
 	if at.User != self {
 		at = state{User: self, Backlog: c.api.ServerTime(from.Since).UnixMilli()}
 	}
-	if err := c.joinListed(ctx); err != nil {
-		return service.Page{}, err
+	if !c.joined {
+		strangers, err := c.joinAll(ctx, self)
+		if c.joined = err == nil; err != nil || len(strangers) > 0 {
+			return service.Page{Strangers: strangers}, err
+		}
 	}
-	query := url.Values{"filter": {syncFilter}, "set_presence": {"offline"}, "timeout": {"0"}}
-	if at.Token != "" {
-		query.Set("since", at.Token)
+	wait := syncWait
+	if at.Token == "" || from.Recovering {
+		wait = 0
 	}
-	if at.Token != "" && !from.Recovering {
-		query.Set("timeout", strconv.FormatInt(syncWait.Milliseconds(), 10))
+	news, err := c.sync(ctx, at.Token, timelineSize, wait)
+	if rest.TooLarge(err) {
+		news, err = c.sync(ctx, at.Token, 1, 0) // the rest is then a gap, which is read in pages
 	}
-	var news synced
-	if err := c.api.Do(ctx, rest.Call{Path: "/sync", Query: query, Timeout: syncTimeout}, &news); err != nil {
+	if err != nil {
 		return service.Page{}, err
 	}
 	page, err := c.digest(ctx, at, news)
@@ -102,6 +108,20 @@ func (c *client) Fetch(ctx context.Context, from service.Position) (service.Page
 	}
 	at.Token = news.Next
 	return page.At(at)
+}
+
+// sync asks for up to limit messages a room.
+func (c *client) sync(ctx context.Context, token string, limit int, wait time.Duration) (synced, error) {
+	query := url.Values{
+		"filter": {fmt.Sprintf(syncFilter, limit)}, "set_presence": {"offline"},
+		"timeout": {strconv.FormatInt(wait.Milliseconds(), 10)},
+	}
+	if token != "" {
+		query.Set("since", token)
+	}
+	var news synced
+	err := c.api.Do(ctx, rest.Call{Path: "/sync", Query: query, Timeout: syncTimeout}, &news)
+	return news, err
 }
 
 // unlessRefused drops an error that trying again would not cure. One room that is shut
@@ -113,48 +133,12 @@ func unlessRefused(err error) error {
 	return err
 }
 
-// joinListed joins each listed room that will have the bot. The others need an invitation.
-func (c *client) joinListed(ctx context.Context) error {
-	if c.joined {
-		return nil
-	}
-	var in struct {
-		Rooms []string `json:"joined_rooms"`
-	}
-	if err := c.api.Do(ctx, rest.Call{Path: "/joined_rooms"}, &in); err != nil {
-		return err
-	}
-	for _, room := range c.roster.Rooms {
-		if slices.Contains(in.Rooms, room) {
-			continue
-		}
-		if err := c.tryJoin(ctx, room); err != nil {
-			return err
-		}
-	}
-	c.joined = true
-	return nil
-}
-
-// tryJoin gives up on a room that the server refuses or cannot reach, but not when it
-// only asks for patience.
-func (c *client) tryJoin(ctx context.Context, room string) error {
-	err := c.join(ctx, room)
-	if outcome, _ := adapters.OutcomeOf(err); rest.Status(err) != 0 && outcome != adapters.TryAgain {
-		return nil
-	}
-	return err
-}
-
 func (c *client) digest(ctx context.Context, at state, news synced) (service.Page, error) {
-	var page service.Page
-	for room, invited := range news.Rooms.Invite {
-		strangers, err := c.consider(ctx, at.User, room, invited.State.Events)
-		if err != nil {
-			return page, err
-		}
-		page.Strangers = append(page.Strangers, strangers...)
+	strangers, err := c.answerInvitations(ctx, at.User, news)
+	if err != nil {
+		return service.Page{}, err
 	}
+	page := service.Page{Strangers: strangers}
 	for _, room := range slices.Sorted(maps.Keys(news.Rooms.Join)) {
 		messages, err := c.read(ctx, at, room, news.Rooms.Join[room].Timeline)
 		if unlessRefused(err) != nil {
@@ -163,22 +147,6 @@ func (c *client) digest(ctx context.Context, at state, news synced) (service.Pag
 		page.Messages = append(page.Messages, messages...)
 	}
 	return page, nil
-}
-
-// consider accepts an invitation, or returns the ids that would have to be listed.
-func (c *client) consider(ctx context.Context, self, room string, events []event) ([]string, error) {
-	if c.roster.Lists(room) {
-		return nil, c.tryJoin(ctx, room)
-	}
-	for _, e := range events {
-		if invite := e.content(); e.Type == "m.room.member" && e.StateKey == self && invite.Membership == "invite" {
-			if unlisted := c.roster.Unlisted(adapters.Event{Sender: e.Sender, Room: room, Direct: invite.IsDirect}); len(unlisted) > 0 {
-				return unlisted, nil
-			}
-			return nil, c.tryJoin(ctx, room)
-		}
-	}
-	return nil, nil
 }
 
 func (c *client) read(ctx context.Context, at state, room string, latest timeline) ([]service.Message, error) {

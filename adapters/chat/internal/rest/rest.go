@@ -136,6 +136,12 @@ func (c *Client) ServerTime(local time.Time) time.Time {
 	return local.Add(time.Duration(c.skew.Load()))
 }
 
+// TooLarge reports whether a call failed because its response passed the size limit.
+func TooLarge(err error) bool {
+	failed, ok := errors.AsType[*pinned.Error](err)
+	return ok && failed.Fault == pinned.TooLarge
+}
+
 // Status returns the HTTP status with which a call was refused, or zero.
 func Status(err error) int {
 	if failed, ok := errors.AsType[*pinned.Error](err); ok {

@@ -78,6 +78,7 @@ type Message struct {
 	adapters.Event
 	Bot        bool   // from this agent, another bot or the service itself
 	Addressed  bool   // it mentions or answers this agent
+	Backlog    bool   // from before the first start: never answered, but a stranger is noted
 	Attachment string // what came with the text and is not read, such as "a photo"
 }
 

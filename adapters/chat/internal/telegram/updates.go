@@ -93,8 +93,10 @@ func (b *bot) Fetch(ctx context.Context, from service.Position) (service.Page, e
 	var page service.Page
 	for _, u := range updates {
 		at.Offset, at.At = u.ID+1, time.Now().UTC().Truncate(time.Hour)
-		if u.Message != nil && u.Message.Date >= at.Backlog {
-			page.Messages = append(page.Messages, u.Message.translate(self))
+		if u.Message != nil {
+			message := u.Message.translate(self)
+			message.Backlog = u.Message.Date < at.Backlog
+			page.Messages = append(page.Messages, message)
 		}
 	}
 	if len(updates) < pageSize {
