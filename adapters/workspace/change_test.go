@@ -17,10 +17,10 @@ import (
 
 const inbox = "inbox/notes.md"
 
-// rewrite reads a file and returns the call that replaces it.
-func (r *rig) rewrite(name, text string) adapters.Call {
-	c := call("write", "path", name, "text", text)
-	c.Observed = r.do(call("read", "path", name)).Observed
+// rewrite reads the inbox and returns the call that replaces it.
+func (r *rig) rewrite(text string) adapters.Call {
+	c := call("write", "path", inbox, "text", text)
+	c.Observed = r.do(call("read", "path", inbox)).Observed
 	return c
 }
 
@@ -38,7 +38,7 @@ func (r *rig) versions(name string) (texts []string) {
 func TestAPersonEditsWhileTheModelWrites(t *testing.T) {
 	r := newRig(t, map[string]string{inbox: "one\ntwo\nthree\n"}).start()
 	r.refuses(call("write", "path", inbox, "text", "four\n"), "read it before")
-	stale := r.rewrite(inbox, "one\ntwo\nthree\nfour\n")
+	stale := r.rewrite("one\ntwo\nthree\nfour\n")
 	r.save(inbox, "one\nTWO\nthree")
 	r.refuses(stale, "changed it since")
 
@@ -46,7 +46,7 @@ func TestAPersonEditsWhileTheModelWrites(t *testing.T) {
 	r.holds(inbox, "one\nTWO\nthree\nfour\n")
 	r.finds("four", inbox+":4")
 
-	result := r.do(r.rewrite(inbox, "tidied\n"))
+	result := r.do(r.rewrite("tidied\n"))
 	r.holds(inbox, "tidied\n")
 	if got := r.versions(inbox); len(got) != 1 || got[0] != "one\nTWO\nthree\nfour\n" || result.Receipt != inbox {
 		t.Errorf("kept %q, with the receipt %q", got, result.Receipt)
@@ -68,7 +68,7 @@ func TestAnAppendIsNotAReading(t *testing.T) {
 func TestAnEditInTheMiddleOfAChangeSurvives(t *testing.T) {
 	for _, operation := range []string{"append", "write"} {
 		r := newRig(t, map[string]string{inbox: "one\n"}).start()
-		c := r.rewrite(inbox, "two\n")
+		c := r.rewrite("two\n")
 		c.Operation = operation
 		edit := sync.OnceFunc(func() { r.save(inbox, "edited\n") })
 		r.reached = func(at step) {
@@ -133,7 +133,7 @@ func TestACrashAtEachStep(t *testing.T) {
 				c := call(tc.operation, "path", inbox, "text", "two\n")
 				if tc.before != "" {
 					r.save(inbox, tc.before)
-					c.Observed = r.rewrite(inbox, "").Observed
+					c.Observed = r.rewrite("").Observed
 				}
 				c = r.crash(c, at)
 				for range 2 {
@@ -161,7 +161,7 @@ func TestWhatHappensBetweenACrashAndTheRepeat(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, map[string]string{inbox: "one\n"}).start()
-			c := r.rewrite(inbox, "two\n")
+			c := r.rewrite("two\n")
 			c.Operation = tc.operation
 			c = r.crash(c, tc.at)
 			r.save(inbox, tc.meanwhile)
@@ -181,7 +181,7 @@ func TestChangesKeepTheEncodingAndLineEnds(t *testing.T) {
 		r := newRig(t, map[string]string{inbox: saved("one\ntwo")}).start()
 		r.do(call("append", "path", inbox, "text", "três 😀"))
 		r.holds(inbox, saved("one\ntwo\ntrês 😀\n"))
-		r.do(r.rewrite(inbox, "né\n"))
+		r.do(r.rewrite("né\n"))
 		r.holds(inbox, saved("né\n"))
 	}
 }
@@ -214,7 +214,7 @@ func TestWhatMayNotBeChanged(t *testing.T) {
 func TestAPrivateFileStaysPrivate(t *testing.T) {
 	r := newRig(t, map[string]string{inbox: "one"}).start()
 	check(t, os.Chmod(r.path(inbox), 0o600))
-	r.do(r.rewrite(inbox, "two"))
+	r.do(r.rewrite("two"))
 	if info, err := os.Stat(r.path(inbox)); err != nil || info.Mode() != 0o600 {
 		t.Errorf("got %v, %v", info, err)
 	}

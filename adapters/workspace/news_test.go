@@ -61,7 +61,7 @@ func TestNewsQuotesWhatIsNew(t *testing.T) {
 func TestWhatIsNotNews(t *testing.T) {
 	l := listen(t, map[string]string{"a.md": "same", inbox: "one\n"})
 	l.do(call("append", "path", inbox, "text", "two"))
-	l.do(l.rewrite(inbox, "three\n"))
+	l.do(l.rewrite("three\n"))
 	l.crash(call("write", "path", "inbox/new.md", "text", "four"), applied)
 	l.stop()
 	l.save("a.md", "same")
