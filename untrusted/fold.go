@@ -45,7 +45,8 @@ var asciiFolds = func() (table [utf8.RuneSelf]byte) {
 
 func foldRune(dst []byte, r rune) []byte {
 	switch {
-	case r >= 0x4e00 && r <= 0x9fff: // ideographs, which no case below changes
+	case r >= 0x4e00 && r <= 0x9fff, r >= 0x3041 && r <= 0x3096, r >= 0x30a1 && r <= 0x30ff, r >= 0xac00 && r <= 0xd7a3:
+		// Ideographs, kana and hangul, which nothing below would change.
 		return utf8.AppendRune(dst, r)
 	case unicode.IsSpace(r) || r == '\u2800':
 		return append(dst, ' ')

@@ -3,13 +3,8 @@ package untrusted
 import (
 	"bytes"
 	"fmt"
-	"html"
-	"regexp"
 	"strconv"
-	"strings"
 	"sync"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -115,39 +110,4 @@ func (v *views) isToken(m match) bool {
 func (v *views) isBoundary(at int) bool {
 	inWord := func(c byte) bool { return c >= 'a' && c <= 'z' || c >= '0' && c <= '9' }
 	return at == 0 || at == len(v.folded) || !inWord(v.folded[at-1]) || !inWord(v.folded[at])
-}
-
-// tagBlock starts the UTF-8 of Unicode's tag characters, an invisible copy of ASCII
-// that some models read.
-const tagBlock = "\xf3\xa0"
-
-func mayBeEscaped(squeezed []byte, s string) bool {
-	return bytes.IndexByte(squeezed, '\\') >= 0 || bytes.IndexByte(squeezed, '%') >= 0 ||
-		bytes.IndexByte(squeezed, '&') >= 0 || strings.Contains(s, tagBlock)
-}
-
-var escapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\\(?:[uU]\{[[:xdigit:]]{1,6}\}|U[[:xdigit:]]{8}|[uU][[:xdigit:]]{4}|[xX][[:xdigit:]]{2}|[[:punct:]nrt])` +
-		`|%[[:xdigit:]]{2}|[\x{e0020}-\x{e007e}]`)
-})
-
-// unescape undoes one layer of backslash, percent and HTML escapes, and of tag
-// characters. What is not a whole escape stays as it is.
-func unescape(s string) string {
-	return html.UnescapeString(escapes().ReplaceAllStringFunc(norm.NFKC.String(s), func(escape string) string {
-		if strings.HasPrefix(escape, tagBlock) {
-			return string([]rune(escape)[0] & 0x7f)
-		}
-		if len(escape) == 2 {
-			if strings.Contains("nrt", escape[1:]) {
-				return " "
-			}
-			return escape[1:]
-		}
-		code, _ := strconv.ParseUint(strings.Trim(escape, `%\uUxX{}`), 16, 32)
-		if escape[0] == '%' || escape[1]|0x20 == 'x' {
-			return string([]byte{byte(code)})
-		}
-		return string(rune(code))
-	}))
 }

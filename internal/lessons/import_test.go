@@ -21,8 +21,8 @@ func (s *Store) wantImport(t *testing.T, notes []Note, want Imported) {
 func TestImportingTwiceAddsNothing(t *testing.T) {
 	s := newStore(t)
 	notes := []Note{{ID: "D1:1", Text: "One"}, {ID: "D1:1", Text: "Two"}, {Text: "one."},
-		{Text: "Old", Retired: true}, {Line: 5, Text: poison}}
-	refused := []Refusal{{5, "override-phrase"}}
+		{Text: "Old", Retired: true}, {Line: 5, Text: poison}, {Line: 6}}
+	refused := []Refusal{{5, "override-phrase"}, {6, ruleEmpty}}
 	s.wantImport(t, notes, Imported{Added: 2, Known: 1, Retired: 1, Refused: refused})
 	before := s.content(t, logFile)
 	s.reopened().wantImport(t, notes, Imported{Known: 4, Refused: refused})

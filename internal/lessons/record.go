@@ -65,7 +65,8 @@ func (n Name) valid() bool {
 // zone, the seconds or the time of day. Anything else, such as "unknown", reads as none.
 type Time struct{ time.Time }
 
-var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700",
+	"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (t *Time) UnmarshalJSON(data []byte) error {
@@ -77,6 +78,22 @@ func (t *Time) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// UnmarshalJSON also takes what a person may write: a [Time] in any of its forms, or just
+// a string, which reads as the name of a file.
+func (s *Source) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &s.Import)
+	}
+	type plain Source
+	lenient := struct {
+		*plain
+		At Time `json:"at"`
+	}{plain: (*plain)(s)}
+	err := json.Unmarshal(data, &lenient)
+	s.At = lenient.At.Time
+	return err
 }
 
 // digest returns a short name that depends only on the parts.

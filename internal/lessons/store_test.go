@@ -15,7 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/untrusted"
 )
 
-const twoLines = `{"text": "The café opens at nine"}` + "\n" + `{"id": 7, "text": "会議は火曜日です", "at": "2026-03-01"}` + "\n"
+const twoLines = `{"text": "The café opens at nine"}` + "\n" + `{"id": 7, "text": "会議は火曜日です", "at": "2026-03-01", "source": "wiki"}` + "\n"
 
 func TestAFileAsPeopleSaveItLoadsAndTakesMore(t *testing.T) {
 	utf16 := func(order unicode.Endianness, text string) string {

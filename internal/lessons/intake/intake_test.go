@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -167,7 +168,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		notes, _ := Parse("file", []byte(content))
 		for _, note := range notes {
-			if strings.TrimSpace(note.Text) == "" || note.Line < 1 {
+			if note.Line < 1 || !utf8.ValidString(note.Text) {
 				t.Fatalf("got %+v", note)
 			}
 		}

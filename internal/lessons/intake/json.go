@@ -19,14 +19,14 @@ import (
 type record struct {
 	Version   json.RawMessage `json:"v"`
 	ID        lessons.Name    `json:"id"`
-	Text      string          `json:"text"`
+	Text      *string         `json:"text"`
 	At        lessons.Time    `json:"at"`
 	Audience  string          `json:"audience"`
 	Senders   []string        `json:"senders"`
 	State     lessons.State   `json:"state"`
 	Retracted bool            `json:"retracted"`
 
-	Pattern    string          `json:"pattern"`
+	Pattern    *string         `json:"pattern"`
 	Distilled  lessons.Time    `json:"distilled"`
 	ValidFrom  lessons.Time    `json:"valid_from"`
 	ValidUntil json.RawMessage `json:"valid_until"`
@@ -111,9 +111,11 @@ func (r *reader) record() error {
 		At: cmp.Or(in.At, in.Distilled, in.ValidFrom).Time}
 	note.Retired = in.Retracted || in.State == lessons.Retired || in.State == lessons.Retracted ||
 		!slices.Contains([]string{"", "null", `""`}, string(in.ValidUntil))
-	if note.Text, note.Wrapped = unwrap(cmp.Or(in.Text, in.Pattern)); note.Text == "" {
+	text := cmp.Or(in.Text, in.Pattern)
+	if text == nil {
 		return errors.New(`the record has no text; write it as {"text": "..."}`)
 	}
+	note.Text, note.Wrapped = unwrap(*text)
 	r.notes = append(r.notes, note)
 	return nil
 }

@@ -102,14 +102,17 @@ func (x *Index) speaker(name string) int32 {
 	return id
 }
 
-// splitSpeaker parts "Name: remark", which may have a time in brackets before or after
-// the name. A text of another shape is all remark.
+// splitSpeaker parts "Name: remark", which may have a time before the name, or in brackets
+// after it. A text of another shape is all remark.
 func splitSpeaker(text string) (name, remark string) {
 	name, remark, found := strings.Cut(afterBrackets(text), ": ")
 	if at := strings.IndexAny(name, "(["); at >= 0 {
 		name = name[:at]
 	}
-	name = strings.Trim(name, " *-")
+	if at := strings.LastIndexAny(name, "0123456789"); at >= 0 && at < 40 && strings.Contains(name[at:], " ") {
+		name = strings.TrimPrefix(strings.TrimPrefix(name[at+1:], " pm"), " am")
+	}
+	name = strings.Trim(name, " *-,|—")
 	first, _ := utf8.DecodeRuneInString(name)
 	if !found || len(name) > 40 || strings.Count(name, " ") > 2 || !unicode.IsLetter(first) || strings.ContainsAny(name, ",!?\n") {
 		return "", text

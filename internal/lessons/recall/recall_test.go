@@ -24,6 +24,7 @@ func TestWhatComesFirst(t *testing.T) {
 	for _, c := range []struct{ name, question, loser, winner string }{
 		{"the speaker named", "What does Bob grow?", "Ann: Bob, I grow beans.", "Bob: Well, I grow peas."},
 		{"a speaker after a time", "What does Bob grow?", "[1 May, 10:00] Ann: Bob, I grow beans.", "[1 May, 10:01] Bob: I grow peas."},
+		{"a speaker after a date", "What does Bob grow?", "1 May 2025 - Ann: Bob, I grow beans.", "1 May 2025 - Bob: I grow peas."},
 		{"a time, for when", "When was the move?", "The move was tiring", "The move was yesterday"},
 		{"words side by side", "support group", "group needs support", "needs support group"},
 		{"an irregular form", "What did she buy?", "She sold it", "She bought it"},
