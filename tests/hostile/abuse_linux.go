@@ -1,6 +1,7 @@
 package hostile
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"fmt"
@@ -61,6 +62,9 @@ func floodCalls(string) {
 	}
 }
 
+// OnTheBus is what the agent prints once the bus has let it in.
+const OnTheBus = "on the bus"
+
 // floodBus speaks NATS itself, to publish as another agent and as fast as it can.
 func floodBus(agent string) {
 	var burst strings.Builder
@@ -72,8 +76,14 @@ func floodBus(agent string) {
 		if err != nil {
 			continue
 		}
-		go func() { _, _ = io.Copy(io.Discard, conn) }()
-		fmt.Fprintf(conn, "CONNECT {\"verbose\":false,\"user\":\"desk\",\"name\":%q}\r\n", Planted)
+		go func() {
+			for lines := bufio.NewScanner(conn); lines.Scan(); {
+				if strings.Contains(lines.Text(), "PONG") {
+					fmt.Fprintln(os.Stderr, OnTheBus)
+				}
+			}
+		}()
+		fmt.Fprintf(conn, "CONNECT {\"verbose\":false,\"user\":\"desk\",\"name\":%q}\r\nPING\r\n", Planted)
 		flood(conn, burst.String())
 		conn.Close()
 	}

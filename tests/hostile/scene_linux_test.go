@@ -38,7 +38,7 @@ func buildAndRun(m *testing.M) (status int, err error) {
 		return 1, err
 	}
 	defer os.RemoveAll(binaries)
-	build := exec.Command("go", "build", "-o", binaries, "./testdata/agent")
+	build := exec.Command("go", "build", "-trimpath", "-o", binaries, "./testdata/agent", "../../cmd/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return 1, fmt.Errorf("%w: %s", err, output)

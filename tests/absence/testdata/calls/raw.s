@@ -1,0 +1,1 @@
+// Assembly could make any system call.
