@@ -29,3 +29,4 @@ lint: ## Run go vet and golangci-lint on all code
 
 clean:
 	rm -rf bin dist demo-data
+-include deploy/release.mk
