@@ -18,6 +18,7 @@ import (
 )
 
 // Store is the knowledge in one agent's directory. It is safe for concurrent use.
+// Within this module, converting it to a *lessons.Store gives the side that writes.
 type Store lessons.Store
 
 // Open returns the store in dir, an agent's directory. A nil forbidden is the built-in

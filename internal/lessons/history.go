@@ -48,7 +48,7 @@ func (s *Store) history(d Document) (*history, error) {
 	}
 	if h.current == 0 {
 		edited := s.documents[d].stamp.ModTime().UTC().Truncate(time.Second)
-		h.versions = append(versions, storedVersion{Text: h.text, At: edited, Base: len(versions), Origin: "edit"})
+		h.versions = append(h.versions, storedVersion{Text: h.text, At: edited, Base: len(versions), Origin: "edit"})
 		h.current = len(h.versions)
 	}
 	return h, nil
