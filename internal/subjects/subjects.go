@@ -15,8 +15,10 @@ const (
 	MaxPayload = 2 << 20
 	// Window is the most messages that a reader holds without acknowledging them.
 	Window = 256
-	// PullPeriod is the life of one request for messages.
-	PullPeriod = 10 * time.Minute
+	// PullPeriod is the life of one request for messages. The server keeps a route for
+	// each request that long, even one that it refused, so a longer one would let a
+	// flood of them take more memory.
+	PullPeriod = time.Minute
 )
 
 // Answers is the topic that has one subject for each asker.

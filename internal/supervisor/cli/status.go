@@ -138,7 +138,9 @@ func statusNotes(a daemon.AgentStatus, now time.Time) (notes []string) {
 	if !a.Retry.IsZero() {
 		notes = append(notes, fmt.Sprintf("  next try in %s, or at once with `supervisor start %s`", span(a.Retry.Sub(now)), a.Name))
 	}
-	notes = append(notes, few(a.Problems, func(p daemon.Problem) string { return p.Cause + "\n    fix: " + p.Remedy })...)
+	// Each stuck item has a note of its own.
+	problems := slices.DeleteFunc(slices.Clone(a.Problems), func(p daemon.Problem) bool { return p.Code == wire.Parked || p.Code == wire.Uncertain })
+	notes = append(notes, few(problems, func(p daemon.Problem) string { return p.Cause + "\n    fix: " + p.Remedy })...)
 	notes = append(notes, few(a.Stuck, func(s wire.Stuck) string { return stuckNote(s, now) })...)
 	if a.Approvals > 0 {
 		notes = append(notes, fmt.Sprintf("%d waiting for approval; see `supervisor approvals`", a.Approvals))

@@ -39,8 +39,8 @@ func (h *Hub) export() error {
 		h.account.AddServiceExport(resetAPI+">", nil),
 		h.account.AddServiceExport("$JS.ACK.>", nil),
 		h.account.AddServiceExportWithResponse(nextAPI+">", server.Streamed, nil),
-		// The route for a pull's replies is otherwise dropped after two minutes.
-		h.account.SetServiceExportResponseThreshold(nextAPI+">", subjects.PullPeriod+apiTimeout),
+		// The route for a pull's replies must outlast the pull.
+		h.account.SetServiceExportResponseThreshold(nextAPI+">", subjects.PullPeriod*3/2),
 	)
 }
 
