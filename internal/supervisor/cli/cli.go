@@ -45,6 +45,7 @@ type root struct {
 type setupCommands struct {
 	Init       initCommand       `cmd:"" help:"Write a working, commented fleet."`
 	Check      checkCommand      `cmd:"" help:"Validate the fleet, and show what each agent can do and who can reach it."`
+	Graph      graphCommand      `cmd:"" help:"Draw the agents, pins, topics, levels and approval gates."`
 	Completion completionCommand `cmd:"" help:"Print the completion script for a shell."`
 }
 
