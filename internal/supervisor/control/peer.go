@@ -24,9 +24,9 @@ func peerOf(conn *net.UnixConn) (caller peer, err error) {
 	return caller, errors.Join(failed, err)
 }
 
-func (p peer) allowed() error {
-	if p.uid != 0 && p.uid != os.Geteuid() {
-		return fmt.Errorf("only root and the supervisor's own user (uid %d) may control this fleet", os.Geteuid())
+func (p peer) allowed(owner int) error {
+	if p.uid != 0 && p.uid != owner {
+		return fmt.Errorf("only root and the supervisor's own user (uid %d) may control this fleet", owner)
 	}
 	// Every agent descends from the supervisor, and none is root.
 	for pid, steps := p.pid, 0; pid > 1 && p.uid != 0 && steps < maxAncestors; steps++ {

@@ -115,7 +115,7 @@ func receive(conn *net.UnixConn) (r request, uid int, err error) {
 	if err != nil {
 		return r, 0, fmt.Errorf("identify the caller: %w", err)
 	}
-	if err := caller.allowed(); err != nil {
+	if err := caller.allowed(os.Geteuid()); err != nil {
 		return r, 0, err
 	}
 	if err := json.NewDecoder(io.LimitReader(conn, MaxMessage)).Decode(&r); err != nil {

@@ -74,9 +74,8 @@ func (a *agent) now() (phase, <-chan struct{}) {
 	return a.phase, a.changed
 }
 
-// startAll starts those that are stopped. The channel is closed when each has come
-// up or failed once.
-func startAll(agents []*agent) <-chan struct{} {
+// startAll starts those that are stopped.
+func startAll(agents []*agent) {
 	for _, a := range agents {
 		if a.cancel == nil {
 			var ctx context.Context
@@ -86,16 +85,20 @@ func startAll(agents []*agent) <-chan struct{} {
 			go a.keep(ctx, a.done)
 		}
 	}
-	tried := make(chan struct{})
+}
+
+// tried returns a channel that is closed when each has come up or failed once.
+func tried(agents []*agent) <-chan struct{} {
+	done := make(chan struct{})
 	go func() {
-		defer close(tried)
+		defer close(done)
 		for _, a := range agents {
 			for now, changed := a.now(); now.state == Starting; now, changed = a.now() {
 				<-changed
 			}
 		}
 	}()
-	return tried
+	return done
 }
 
 func stopAll(agents []*agent, reason string) {

@@ -156,12 +156,12 @@ func (d *Daemon) Run(ctx context.Context) error {
 
 	d.changing.Lock()
 	agents := d.all()
-	tried := startAll(agents)
+	startAll(agents)
 	d.changing.Unlock()
-	for {
+	for up := tried(agents); ; {
 		select {
-		case <-tried:
-			tried = nil
+		case <-up:
+			up = nil
 			d.log.Info().Int("agents", len(agents)).Int("pid", os.Getpid()).Msg("the fleet is running")
 			notifyReady()
 		case err := <-d.ended:

@@ -13,7 +13,7 @@ import (
 
 // ErrLocked means that another process has the data directory. If no supervisor
 // answers there, it is starting, stopping or only a command, so callers try again.
-var ErrLocked = errors.New("another supervisor is using the data directory")
+var ErrLocked = errors.New("another supervisor, or a command, is using the data directory")
 
 // lockPatience is how long a supervisor waits for a command to give up the directory.
 const lockPatience = 3 * time.Second

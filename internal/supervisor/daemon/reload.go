@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
 )
@@ -21,49 +20,51 @@ type Reloaded struct {
 // Reload applies the fleet file as it now is. An agent whose settings, binary and
 // secrets are the same is not touched. A bad file is a *fleet.Error and changes nothing.
 func (d *Daemon) Reload(ctx context.Context) (Reloaded, error) {
-	d.changing.Lock()
-	defer d.changing.Unlock()
-	if d.closed || d.bus == nil {
-		return Reloaded{}, ErrNotRunning
-	}
-	notifyReloading()
-	defer notifyReady()
-	result, err := d.reload(ctx)
+	result, fresh, err := d.reload(ctx)
 	if err != nil {
 		d.log.Error().Err(err).Msg("the reload was refused, and the fleet runs as before")
 		return Reloaded{}, err
 	}
+	result.Down = down(ctx, fresh)
 	d.logWarnings(d.current())
 	d.log.Info().Strs("added", result.Added).Strs("changed", result.Changed).Strs("removed", result.Removed).Msg("reloaded")
 	return result, nil
 }
 
-func (d *Daemon) reload(ctx context.Context) (Reloaded, error) {
+// reload also returns the agents that it has started.
+func (d *Daemon) reload(ctx context.Context) (result Reloaded, fresh []*agent, err error) {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	if d.closed || d.bus == nil {
+		return result, nil, ErrNotRunning
+	}
+	notifyReloading()
+	defer notifyReady()
 	old := d.current()
 	next, err := loadSetup(ctx, old.Path)
 	if err != nil {
-		return Reloaded{}, err
+		return result, nil, err
 	}
 	if err := old.checkFixed(next); err != nil {
 		next.close()
-		return Reloaded{}, err
+		return result, nil, err
 	}
-	result := old.compare(next)
+	result = old.compare(next)
 	// From here on the change is carried through, even if whoever asked has gone.
-	lasting := context.WithoutCancel(ctx)
-	restart := running(d.named(result.Changed))
-	gone := running(d.named(result.Removed))
-	stopAll(append(gone, restart...), "the fleet file is being applied")
-	if err := d.bus.Apply(lasting, next.members()); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	changed := running(d.named(result.Changed))
+	affected := append(running(d.named(result.Removed)), changed...)
+	stopAll(affected, "the fleet file is being applied")
+	if err := d.bus.Apply(ctx, next.members()); err != nil {
 		next.close()
-		err = errors.Join(err, d.bus.Apply(lasting, old.members()))
-		startAll(append(gone, restart...))
-		return Reloaded{}, err
+		err = errors.Join(err, d.bus.Apply(ctx, old.members()))
+		startAll(affected)
+		return result, nil, err
 	}
 	d.adopt(next, result)
-	fresh := append(d.named(result.Added), restart...)
-	result.Down = down(ctx, fresh, startAll(fresh))
-	return result, nil
+	fresh = append(d.named(result.Added), changed...)
+	startAll(fresh)
+	return result, fresh, nil
 }
 
 // checkFixed refuses changes to what is settled when the supervisor starts.
@@ -130,9 +131,9 @@ func running(agents []*agent) (kept []*agent) {
 }
 
 // down waits for the agents' first tries, and names those that are not up.
-func down(ctx context.Context, agents []*agent, tried <-chan struct{}) []string {
+func down(ctx context.Context, agents []*agent) []string {
 	select {
-	case <-tried:
+	case <-tried(agents):
 	case <-ctx.Done():
 	}
 	names := []string{}
@@ -142,61 +143,4 @@ func down(ctx context.Context, agents []*agent, tried <-chan struct{}) []string 
 		}
 	}
 	return names
-}
-
-// Action is something that the operator does to one agent.
-type Action string
-
-// The actions.
-const (
-	// Start starts an agent that is stopped, or tries at once one that is down.
-	Start Action = "start"
-	// Stop lasts until Start or the supervisor's next run. Messages wait on the bus.
-	Stop    Action = "stop"
-	Restart Action = "restart"
-	// AcceptLog forgets the kept hash of the agent's log, and restarts it if it runs.
-	AcceptLog Action = "accept-log"
-)
-
-// Act carries out action, and waits until the agent is up if that is the aim.
-func (d *Daemon) Act(ctx context.Context, name string, action Action) error {
-	a, tried, err := d.act(name, action)
-	if err != nil || tried == nil || len(down(ctx, []*agent{a}, tried)) == 0 {
-		return err
-	}
-	now, _ := a.now()
-	return fmt.Errorf("%s is %s: %s", name, now.state, now.reason)
-}
-
-func (d *Daemon) act(name string, action Action) (a *agent, tried <-chan struct{}, err error) {
-	d.changing.Lock()
-	defer d.changing.Unlock()
-	if a, err = d.find(name); err != nil {
-		return nil, nil, err
-	}
-	if d.closed || d.bus == nil && action != AcceptLog {
-		return nil, nil, ErrNotRunning
-	}
-	one := []*agent{a}
-	switch now, _ := a.now(); action {
-	case Stop:
-		stopAll(one, fmt.Sprintf("the operator stopped it; use `supervisor start %s`", name))
-	case Start:
-		if now.state == Backoff || now.state == Failed {
-			stopAll(one, "it is restarting")
-		}
-	case Restart:
-		stopAll(one, "it is restarting")
-	case AcceptLog:
-		one = running(one)
-		stopAll(one, "it is restarting")
-		err = d.heads.forget(name)
-	default:
-		return nil, nil, fmt.Errorf("the action %q is unknown; restart the supervisor if it has been upgraded", action)
-	}
-	d.log.Info().Str("agent", name).Str("action", string(action)).Msg("the operator's order was taken")
-	if action != Stop && len(one) > 0 {
-		tried = startAll(one)
-	}
-	return a, tried, err
 }
