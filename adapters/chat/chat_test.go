@@ -153,6 +153,9 @@ func TestALongReplyResumesAtTheThrottledPart(t *testing.T) {
 			t.Fatalf("got %d parts", len(parts))
 		}
 		for i, part := range parts {
+			if strings.Count(part, "```")%2 != 0 {
+				t.Errorf("part %d leaves a code block open", i)
+			}
 			reply := replyTo(event, part)
 			if i == 1 {
 				s.fake.throttleOnce()

@@ -86,6 +86,8 @@ func (f *ircFake) answer(line string) []string {
 		return []string{"903 bot :Logged in"}
 	case command == "AUTHENTICATE":
 		return []string{"904 bot :SASL authentication failed"}
+	case command == "QUIT":
+		return []string{"ERROR :Goodbye"}
 	case command == "PING":
 		return []string{"PONG server " + first}
 	case command == "JOIN":

@@ -65,6 +65,8 @@ type agent struct {
 	stop      context.CancelFunc
 	cursor    string
 	strangers []string
+	// seen, if it is not nil, drops an event that comes again, as the runtime does.
+	seen map[string]bool
 }
 
 func startAgent(t *testing.T, settings adapters.Settings, surface adapters.Surface) *agent {
@@ -89,7 +91,13 @@ func (a *agent) next(ctx context.Context) ([]adapters.Event, error) {
 	if err == nil {
 		a.cursor, a.strangers = batch.Cursor, append(a.strangers, batch.Strangers...)
 	}
-	return batch.Events, err
+	return slices.DeleteFunc(batch.Events, func(event adapters.Event) bool {
+		again := a.seen[event.ID]
+		if a.seen != nil {
+			a.seen[event.ID] = true
+		}
+		return again
+	}), err
 }
 
 // listen returns all that is heard in two minutes. It is for use under synctest.

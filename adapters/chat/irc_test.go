@@ -105,14 +105,15 @@ func TestIRCReconnects(t *testing.T) {
 	}
 }
 
-func TestIRCRejoinsAfterAKick(t *testing.T) {
+func TestIRCRegainsItsChannelAndNick(t *testing.T) {
 	onIRC(t, ircTable, func(t *testing.T, a *agent, f *ircFake) {
 		a.listen()
 		f.change(func() { f.lines = nil })
-		f.push(":op!o@host KICK #team bot :out")
+		f.push(":op!o@host KICK #team bot :out", ":bot!b@host NICK Guest1", fromAlice+"PRIVMSG #team :bot: still there?")
+		a.hear("still there?")
 		time.Sleep(2 * time.Minute)
 		f.change(func() {
-			if !slices.Contains(f.lines, "JOIN #team") {
+			if !slices.Contains(f.lines, "JOIN #team") || !slices.Contains(f.lines, "NICK bot") {
 				t.Errorf("sent %q", f.lines)
 			}
 		})

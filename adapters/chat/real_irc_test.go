@@ -103,7 +103,11 @@ func TestRealNgIRCd(t *testing.T) {
 	wantError(t, startReal(t, "ircs", secure, "", newLab(t).certify(), ircTable).Probe(t.Context()), "certificate")
 
 	a := startReal(t, "ircs", secure, "", roots, "trust_nicks = true\nnick = 'bot'\nusers = ['alice', 'gone']\nrooms = ['#team']")
+	if err := a.Probe(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	a.answer(team, "a title\r\nQUIT")
+	alice.await(":bot!") // the probe has let go of the nick
 	equal(t, []string{alice.await("PRIVMSG #team :"), alice.await("PRIVMSG #team :")}, "a title", "QUIT")
 
 	alice.say("PRIVMSG #team :small talk\r\nNOTICE bot :a notice\r\nPRIVMSG #team :bot: a question\r\nPRIVMSG bot :in private")

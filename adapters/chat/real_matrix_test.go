@@ -152,6 +152,7 @@ func TestRealMatrixDirectChat(t *testing.T) {
 	startDendrite(newLab(t), port)
 	alice, eve, bot := signUp(t, port, "alice"), signUp(t, port, "eve"), signUp(t, port, "bot")
 	a := startReal(t, "http", port, bot.token, nil, "service = 'matrix'\nusers = ['@alice:chat.test']")
+	a.seen = map[string]bool{} // Dendrite can send a newly joined room's history twice
 	invitation := object{"is_direct": true, "invite": []string{matrixBot}, "preset": "trusted_private_chat"}
 	waiting := eve.createRoom(invitation)
 	room := alice.createRoom(invitation)

@@ -8,7 +8,6 @@ package irc
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -147,7 +146,15 @@ func (c *client) Probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.write("QUIT"), s.conn.Close())
+	defer s.conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, quitTimeout)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = s.conn.Close() })
+	// The nick is taken until the server hangs up, and the agent may be about to start.
+	for err = s.write("QUIT"); err == nil; {
+		_, err = s.read()
+	}
+	return nil
 }
 
 // Send reads a ReplyTo that is the sender's nick.

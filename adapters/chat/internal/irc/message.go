@@ -33,8 +33,13 @@ func (s *session) translate(m ircmsg.Message) service.Message {
 		return message // a CTCP request has nothing to answer
 	}
 	message.Text = ircfmt.Strip(text)
-	if at := strings.IndexAny(message.Text, ":, "); at > 0 && fold(strings.TrimPrefix(message.Text[:at], "@")) == fold(s.nick) {
+	if at := strings.IndexAny(message.Text, ":, "); at > 0 && s.answersTo(strings.TrimPrefix(message.Text[:at], "@")) {
 		message.Text, message.Addressed = strings.TrimSpace(message.Text[at+1:]), true
 	}
 	return message
+}
+
+// answersTo accepts the configured nick too, which people go on using while the bot has a stand-in.
+func (s *session) answersTo(nick string) bool {
+	return fold(nick) == fold(s.nick) || fold(nick) == fold(s.config.Nick)
 }

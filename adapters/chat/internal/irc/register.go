@@ -38,6 +38,7 @@ const (
 
 const (
 	registerTimeout = time.Minute
+	quitTimeout     = 5 * time.Second
 	// maxNickTries is how many nicks are tried. A lost connection can hold one for minutes.
 	maxNickTries = 5
 )
@@ -106,7 +107,7 @@ func (h *handshake) step(m ircmsg.Message) error {
 		h.nick = fmt.Sprintf("%s%d", h.config.Nick, h.nickTries)
 		return h.write("NICK", h.nick)
 	case rplWelcome:
-		h.nick = param(m, 0)
+		h.rename(param(m, 0))
 	case rplSupported:
 		for _, token := range m.Params {
 			if mode, ok := strings.CutPrefix(token, "BOT="); ok {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ergochat/irc-go/ircmsg"
@@ -34,7 +35,8 @@ type session struct {
 	config  service.Config
 	offered map[string]bool // the capabilities in use
 	botMode string
-	nick    string // after start, it belongs to the listener
+	nick    string      // after start, it belongs to the listener
+	standIn atomic.Bool // nick is not the configured one
 
 	life    context.Context // ends with the connection, and gives the cause
 	end     context.CancelCauseFunc
@@ -51,6 +53,11 @@ func param(m ircmsg.Message, i int) string {
 }
 
 func last(m ircmsg.Message) string { return param(m, len(m.Params)-1) }
+
+func (s *session) rename(nick string) {
+	s.nick = nick
+	s.standIn.Store(fold(nick) != fold(s.config.Nick))
+}
 
 func (s *session) write(command string, params ...string) error {
 	return s.send(ircmsg.MakeMessage(nil, "", command, params...))
@@ -108,7 +115,8 @@ func (s *session) start(ctx context.Context, queue *service.Queue) {
 	go s.stayJoined()
 }
 
-// stayJoined tries each minute for any channel that refused the bot or removed it.
+// stayJoined tries each minute for any channel that refused the bot or removed it,
+// and for its own nick if that was taken.
 func (s *session) stayJoined() {
 	for {
 		for _, room := range s.config.Rooms {
@@ -118,6 +126,9 @@ func (s *session) stayJoined() {
 		}
 		if service.Sleep(s.life, time.Minute) != nil {
 			return
+		}
+		if s.standIn.Load() {
+			_ = s.write("NICK", s.config.Nick) // the listener sees whether it worked
 		}
 	}
 }
@@ -130,9 +141,12 @@ func (s *session) listen(queue *service.Queue) error {
 		}
 		switch own := fold(m.Nick()) == fold(s.nick); {
 		case m.Command == "PRIVMSG":
-			queue.Add(s.life, s.translate(m))
+			// Small talk is left out here, or each line would move the cursor.
+			if message := s.translate(m); message.Direct || message.Addressed {
+				queue.Add(s.life, message)
+			}
 		case m.Command == "NICK" && own:
-			s.nick = param(m, 0)
+			s.rename(param(m, 0))
 		case m.Command == "JOIN" && own:
 			s.joined.Store(fold(param(m, 0)), true)
 		case m.Command == "PART" && own, m.Command == "KICK" && fold(param(m, 1)) == fold(s.nick):

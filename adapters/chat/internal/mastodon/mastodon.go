@@ -60,7 +60,7 @@ var Kind = service.Kind{
 	},
 	Pace: service.Pace{Every: 1500 * time.Millisecond},
 	Split: func(config service.Config, text string) []string {
-		return split.Limit{Max: config.MaxCharacters - mentionRoom, Cost: defusedLength}.Plain(text)
+		return split.Limit{Max: config.MaxCharacters - mentionRoom, Cost: defusedLength}.Markdown(text)
 	},
 	Open: open,
 }

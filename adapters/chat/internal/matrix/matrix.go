@@ -40,7 +40,7 @@ var Kind = service.Kind{
 	Pace:       service.Pace{Every: 5 * time.Second, Burst: 10},
 	Repeatable: true,
 	Split: func(_ service.Config, text string) []string {
-		return split.Limit{Max: maxCharacters}.Plain(text)
+		return split.Limit{Max: maxCharacters}.Markdown(text)
 	},
 	Open: open,
 }

@@ -78,26 +78,45 @@ const fenceRoom = len(fence+"\n"+"\n"+fence) + 20
 
 var fenceLine = regexp.MustCompile("(?m)^[ \t]*```([\\w+#-]{0,20})[^`\n]*$")
 
-// Markdown is like Plain, but closes a code block at the end of a part and opens it
-// again in the next, so that each part is shown as the whole would be.
+// Markdown is like Plain, but keeps a code block in one part if it fits. A longer one
+// is closed at the end of a part and opened again in the next.
 func (l Limit) Markdown(text string) []string {
 	if l.fit(text) < len(text) && strings.Contains(text, fence) {
 		l.Max -= fenceRoom
 	}
-	parts := l.Plain(text)
-	open := "" // the line that opened the block in hand
-	for i, part := range parts {
-		parts[i] = open + part
-		for _, line := range fenceLine.FindAllStringSubmatch(part, -1) {
-			if open == "" {
-				open = fence + line[1] + "\n"
-			} else {
-				open = ""
-			}
+	var parts []string
+	for open := ""; text != ""; {
+		cut := l.cut(text)
+		stillOpen, from := openBlock(open, text[:cut])
+		if stillOpen != "" && from > 0 && cut < len(text) && l.holdsBlock(text[from:]) {
+			cut, stillOpen = from, ""
 		}
-		if open != "" && i < len(parts)-1 {
-			parts[i] = strings.TrimSuffix(parts[i], "\n") + "\n" + fence
+		part := open + text[:cut]
+		if stillOpen != "" && cut < len(text) {
+			part = strings.TrimSuffix(part, "\n") + "\n" + fence
 		}
+		if strings.TrimSpace(text[:cut]) != "" {
+			parts = append(parts, part)
+		}
+		open, text = stillOpen, text[cut:]
 	}
 	return parts
+}
+
+// openBlock returns the line that reopens the block in which part ends, if any, and
+// where in part that block starts. It is given the same line for the part before.
+func openBlock(open, part string) (stillOpen string, from int) {
+	for _, at := range fenceLine.FindAllStringSubmatchIndex(part, -1) {
+		if open == "" {
+			open, from = fence+part[at[2]:at[3]]+"\n", at[0]
+		} else {
+			open = ""
+		}
+	}
+	return open, from
+}
+
+// holdsBlock reports whether the code block that starts text fits in one part.
+func (l Limit) holdsBlock(text string) bool {
+	return len(fenceLine.FindAllStringIndex(text[:l.fit(text)], 2)) == 2
 }

@@ -56,6 +56,13 @@ func TestMarkdownPartsHaveWholeCodeBlocks(t *testing.T) {
 	})
 }
 
+func TestACodeBlockThatFitsStaysWhole(t *testing.T) {
+	before, block := strings.Repeat("word ", 10)+"\n", "```sh\n"+strings.Repeat("make\n", 11)+"```\n"
+	if got := (Limit{Max: 100}).Markdown(before + block); !slices.Equal(got, []string{before, block}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestWhereItCuts(t *testing.T) {
 	for text, want := range map[string][]string{
 		"one two\n\na\nb c d e":   {"one two\n\n", "a\nb c d e"},

@@ -47,7 +47,7 @@ var Kind = service.Kind{
 		return service.Pace{Every: time.Second}
 	},
 	Split: func(_ service.Config, text string) []string {
-		return split.Limit{Max: maxUnits, Cost: utf16.RuneLen}.Plain(text)
+		return split.Limit{Max: maxUnits, Cost: utf16.RuneLen}.Markdown(text)
 	},
 	Open: func(_ context.Context, config service.Config, surface adapters.Surface) service.Service {
 		api := &rest.Client{Endpoint: surface.Endpoint, Auth: pinned.PathAuth("/bot{secret}"), Explain: explain}
