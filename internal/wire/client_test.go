@@ -48,11 +48,11 @@ func TestConcurrentCallsGetTheirOwnReplies(t *testing.T) {
 func TestCancellingACallCancelsItsHandler(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	released := make(chan struct{})
-	client := connectTo(t, serving(Mux{"echo": echo["echo"], "wait": func(ctx context.Context, _ []byte) ([]byte, error) {
+	client := connectTo(t, serving(Mux{"echo": echo["echo"], "wait": func(ctx context.Context, body []byte) ([]byte, error) {
 		cancel()
 		<-ctx.Done()
 		<-released
-		return nil, nil
+		return body, nil
 	}}))
 	if _, err := client.Call(ctx, "wait", nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
@@ -65,8 +65,8 @@ func TestCancellingACallCancelsItsHandler(t *testing.T) {
 
 func TestRefusalKeepsTheAgentsTextOutOfItsError(t *testing.T) {
 	client := connectTo(t, serving(Mux{
-		"fail": func(context.Context, []byte) ([]byte, error) {
-			return nil, errors.New(strings.Repeat("planted ", 1000))
+		"fail": func(_ context.Context, body []byte) ([]byte, error) {
+			return body, errors.New(strings.Repeat("planted ", 1000))
 		},
 		"huge": func(context.Context, []byte) ([]byte, error) { return make([]byte, MaxBody+1), nil },
 	}))
@@ -92,10 +92,10 @@ func TestKeepAliveIsAnsweredWithoutWakingThePeer(t *testing.T) {
 func TestUnansweredCallsAreBounded(t *testing.T) {
 	hung, cancels := make(chan struct{}), make(chan context.CancelFunc, 1)
 	defer close(hung)
-	client := connectTo(t, serving(Mux{"hang": func(context.Context, []byte) ([]byte, error) {
+	client := connectTo(t, serving(Mux{"hang": func(_ context.Context, body []byte) ([]byte, error) {
 		(<-cancels)()
 		<-hung
-		return nil, nil
+		return body, nil
 	}}))
 	for i := range MaxCalls + 1 {
 		ctx, cancel := context.WithCancel(t.Context())

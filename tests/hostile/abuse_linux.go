@@ -39,6 +39,7 @@ var Abuses = map[string]func(agent string){
 	"flood with dials": floodDials,
 	"hoard memory":     hoardMemory,
 	"reserve 64 GiB":   reserve,
+	"hide its memory":  func(string) { close(endFirstThread) },
 	"hoard threads":    hoardThreads,
 }
 
@@ -114,6 +115,9 @@ func reserve(string) {
 	_, err := unix.Mmap(-1, 0, 64<<30, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	_ = report(map[string]string{"reserve": outcome(err)})
 }
+
+// endFirstThread has Main end the thread whose entry in /proc shows the process's memory.
+var endFirstThread = make(chan struct{})
 
 func hoardThreads(string) {
 	for range 600 {

@@ -32,7 +32,7 @@ type Orders struct {
 	Abuse   string   // then do one of Abuses
 }
 
-// Main is the agent. Its name can choose a lie to tell in place of the handshake.
+// Main is the agent, and runs on the first thread. Its name can choose a lie to tell in place of the handshake.
 func Main() {
 	switch name, _ := strings.CutPrefix(os.Args[1], wire.AgentArg); {
 	case name == exitArg:
@@ -51,7 +51,12 @@ func Main() {
 		Lies[name](os.Getenv(wire.PinSecretEnv))
 		forever()
 	default:
-		wire.Serve(calls())
+		go func() {
+			wire.Serve(calls())
+			os.Exit(0)
+		}()
+		<-endFirstThread
+		_, _, _ = unix.Syscall(unix.SYS_EXIT, 0, 0, 0)
 	}
 }
 

@@ -45,6 +45,7 @@ func (s *scene) launch(t *testing.T, orders Orders) *launch.Process {
 	p, err := launch.Start(t.Context(), s.spec(t, "hostile"))
 	must(t, err)
 	t.Cleanup(p.Kill)
+	// An abuse may end the process before it has replied.
 	if _, err := wire.Start.Call(t.Context(), p, wire.Config{Role: encode(orders)}); err != nil && orders.Abuse == "" {
 		t.Fatalf("%#v", err)
 	}
@@ -98,6 +99,11 @@ func TestRunawayIsEnded(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHidingMemoryEndsTheProcess(t *testing.T) {
+	p := newScene(t).launch(t, Orders{Abuse: "hide its memory"})
+	eventually(t, "the process has been ended", func() bool { return p.Err() != nil })
 }
 
 func TestAddressSpaceHasACeilingExceptUnderTheRaceDetector(t *testing.T) {

@@ -91,7 +91,7 @@ func (a *auditor) fleetFile() {
 		}
 	}
 	if clean {
-		a.measured(ownSecrets, "", "the fleet file holds nothing shaped like a credential, and none of the %d secrets that this command can read", len(a.values))
+		a.measured(ownSecrets, "", "the fleet file holds nothing shaped like a credential, and no value of a secret (%d known to this command)", len(a.values))
 	}
 }
 
@@ -126,7 +126,7 @@ func (a *auditor) letterCase(check checker, phrases []string) {
 		}
 		tried++
 	}
-	a.measured(anyCase, "", "the supervisor's copy of the check finds a built-in phrase, and all %d of this fleet's own, in upper and lower case", tried-1)
+	a.measured(anyCase, "", "the supervisor's copy of the check finds each phrase tried in upper and lower case (1 built in, %d of this fleet's)", tried-1)
 }
 
 // fallback tries the list that is left when an operator's list is refused.

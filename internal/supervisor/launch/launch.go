@@ -76,11 +76,12 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	p := supervise(child, spec, ends)
-	if p.client, err = wire.Connect(ctx, ends.calls); err != nil {
+	client, err := wire.Connect(ctx, ends.calls)
+	if err != nil {
 		p.Kill()
 		return nil, p.notAnAgent(err, spec)
 	}
-	go p.followClient()
+	p.attach(client)
 	return p, nil
 }
 

@@ -114,3 +114,29 @@ func TestLoadRefusesWhatCannotRunConfined(t *testing.T) {
 		t.Errorf("a script gave %v", err)
 	}
 }
+
+// BenchmarkIdleAgents reports what the supervisor itself holds for each of many agents.
+func BenchmarkIdleAgents(b *testing.B) {
+	const agents = 100
+	usage := func() (kib, threads float64) {
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		tasks, _ := os.ReadDir("/proc/self/task")
+		return float64(stats.HeapAlloc+stats.StackInuse) / 1024, float64(len(tasks))
+	}
+	start(b, launch.Spec{}).Kill()
+	for b.Loop() {
+		kibBefore, threadsBefore := usage()
+		var running []*launch.Process
+		for range agents {
+			running = append(running, start(b, launch.Spec{}))
+		}
+		kib, threads := usage()
+		b.ReportMetric((kib-kibBefore)/agents, "KiB/agent")
+		b.ReportMetric((threads-threadsBefore)/agents, "threads/agent")
+		for _, p := range running {
+			p.Kill()
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/supervisor/dial"
@@ -26,7 +27,7 @@ type Process struct {
 	child  *os.Process
 	pid    int
 	memory int64
-	client *wire.Client
+	client atomic.Pointer[wire.Client] // nil until the handshake is done
 	output *os.File
 	stderr *stderrLog
 
@@ -49,10 +50,7 @@ func supervise(child *os.Process, spec Spec, e *ends) *Process {
 		// The output ends when the process does; one that closes it sooner is ended.
 		p.end(p.stderr.drain(p.output))
 		unwatch()
-		state, err := child.Wait()
-		if p.err = p.reason; p.err == nil {
-			p.err = exitError(state, err)
-		}
+		p.err = p.exitError(child.Wait())
 		cancel()
 		p.output.Close()
 		// Replies that were sent before the exit are still read, up to the end of the socket.
@@ -62,19 +60,25 @@ func supervise(child *os.Process, spec Spec, e *ends) *Process {
 	return p
 }
 
-func exitError(state *os.ProcessState, err error) error {
-	if err != nil {
+func (p *Process) exitError(state *os.ProcessState, err error) error {
+	switch client := p.client.Load(); {
+	case p.reason != nil:
+		return p.reason
+	case client != nil && errors.Is(client.Err(), wire.ErrProtocol):
+		return wire.ErrProtocol
+	case err != nil:
 		return err
 	}
 	return errors.New(state.String())
 }
 
-func (p *Process) followClient() {
-	<-p.client.Done()
-	if err := p.client.Err(); errors.Is(err, wire.ErrProtocol) {
-		p.end(err)
-	}
-	p.end(nil)
+// attach ends the process when its connection ends.
+func (p *Process) attach(client *wire.Client) {
+	p.client.Store(client)
+	go func() {
+		<-client.Done()
+		p.end(nil)
+	}()
 }
 
 func (p *Process) end(reason error) {
@@ -88,7 +92,7 @@ func (p *Process) end(reason error) {
 // Call makes a call to the agent. Its error is a *wire.Refusal if the agent's
 // handler failed, and wraps wire.ErrGone if the process has ended.
 func (p *Process) Call(ctx context.Context, method string, body []byte) ([]byte, error) {
-	return p.client.Call(ctx, method, body)
+	return p.client.Load().Call(ctx, method, body)
 }
 
 // PID is the process's id.
