@@ -14,7 +14,7 @@ import (
 // MemoryPeriod is how often each process's resident memory and threads are counted.
 // No resource limit can do this: RLIMIT_DATA misses pages that were made read-only
 // or mapped over a reservation, and RLIMIT_NPROC is shared by all of a user's processes.
-const MemoryPeriod = 2 * time.Second
+const MemoryPeriod = 5 * time.Second
 
 // MaxThreads is how many threads an agent may have.
 const MaxThreads = 512
