@@ -46,14 +46,14 @@ func readText(path string, limit int) ([]byte, error) {
 		return nil, withoutPath(err)
 	case len(text) > limit:
 		return nil, fmt.Errorf("it is over %d KiB; shorten it", limit>>10)
-	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
-		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
-	return lineEnds(text), nil
-}
-
-func lineEnds(text []byte) []byte {
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
+	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("line %d is not UTF-8 text; save it as UTF-8", i+1)
+		}
+	}
+	return text, nil
 }
 
 func withoutPath(err error) error {
