@@ -10,6 +10,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,8 +34,9 @@ type Conn struct {
 	nats   *nats.Conn
 	cancel context.CancelFunc
 
-	mu      sync.Mutex
-	changed chan struct{} // closed when the connection is made again, or closed
+	mu   sync.Mutex
+	link context.Context // ends when the connection is made again, or closed
+	cut  context.CancelFunc
 }
 
 // Connect joins the bus as agent, through connections made by dial. It reconnects
@@ -46,7 +48,8 @@ func Connect(ctx context.Context, agent string, dial func(context.Context) (net.
 	}
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
-	c := &Conn{agent: agent, cancel: cancel, changed: make(chan struct{})}
+	c := &Conn{agent: agent, cancel: cancel}
+	c.link, c.cut = context.WithCancel(context.Background())
 	var err error
 	c.nats, err = nats.Connect("nats://bus",
 		nats.SetCustomDialer(dialer(func() (net.Conn, error) { return dial(life) })),
@@ -89,17 +92,27 @@ func (c *Conn) Publish(ctx context.Context, topic string, e Envelope) error {
 		return fmt.Errorf("publish on %s: %w", topic, err)
 	}
 	message := &nats.Msg{Subject: subjects.Out(c.agent, topic), Data: data, Header: nats.Header{nats.MsgIdHdr: {e.ID}}}
-	if err := c.request(ctx, message); err != nil {
-		return fmt.Errorf("publish on %s: %w", topic, err)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for err = errInterrupted; errors.Is(err, errInterrupted) && ctx.Err() == nil; {
+		err = c.request(ctx, c.currentLink(), message)
+	}
+	if err != nil {
+		return fmt.Errorf("publish on %s: %w", topic, cmp.Or(ctx.Err(), err))
 	}
 	return nil
 }
 
-// request sends message to JetStream and returns the error in its reply, if any.
-func (c *Conn) request(ctx context.Context, message *nats.Msg) error {
+// request sends message to JetStream and returns the error in its reply, if any. It
+// gives up as soon as the link that would bring the reply is gone.
+func (c *Conn) request(ctx, link context.Context, message *nats.Msg) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	defer context.AfterFunc(link, cancel)()
 	reply, err := c.nats.RequestMsgWithContext(ctx, message)
+	if err != nil && link.Err() != nil {
+		return errInterrupted
+	}
 	if errors.Is(err, nats.ErrNoResponders) {
 		return errNotAllowed
 	}
@@ -117,21 +130,23 @@ func (c *Conn) request(ctx context.Context, message *nats.Msg) error {
 }
 
 var (
-	errName       = fmt.Errorf("a name is 1 to %d letters, digits, hyphens and underscores", subjects.MaxName)
-	errNotAllowed = errors.New("the bus does not offer that to this agent; see `reads` in the fleet file")
+	// errInterrupted says that a message may have gone astray, so it is sent or asked for again.
+	errInterrupted = errors.New("the connection was interrupted")
+	errName        = fmt.Errorf("a name is 1 to %d letters, digits, hyphens and underscores", subjects.MaxName)
+	errNotAllowed  = errors.New("the bus does not offer that to this agent; see `reads` in the fleet file")
 )
 
 func (c *Conn) announce(*nats.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	close(c.changed)
-	c.changed = make(chan struct{})
+	c.cut()
+	c.link, c.cut = context.WithCancel(context.Background())
 }
 
-func (c *Conn) changes() <-chan struct{} {
+func (c *Conn) currentLink() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.changed
+	return c.link
 }
 
 type dialer func() (net.Conn, error)

@@ -26,9 +26,6 @@ type Message struct {
 	Err error
 }
 
-// errInterrupted says that deliveries may have gone astray, so the reader rewinds.
-var errInterrupted = errors.New("the delivery was interrupted")
-
 // Read passes what the agent named from publishes on topic to store, in order and
 // in batches. The topic [Answers] means the answers for this agent. A batch is
 // acknowledged once store returns nil; store may block for as long as it likes.
@@ -42,7 +39,7 @@ func (c *Conn) Read(ctx context.Context, from, topic string, store func([]Messag
 		return fmt.Errorf("read: %w", errName)
 	}
 	for {
-		r := reading{conn: c, feed: feed, store: store, changed: c.changes()}
+		r := reading{conn: c, feed: feed, store: store, link: c.currentLink()}
 		err := r.run(ctx)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -58,30 +55,16 @@ type reading struct {
 	conn      *Conn
 	feed      subjects.Feed
 	store     func([]Message) error
-	changed   <-chan struct{}
+	link      context.Context
 	delivered uint64 // the server counts deliveries from 1 after a rewind
 }
 
 func (r *reading) run(ctx context.Context) error {
-	err := r.request(ctx, &nats.Msg{Subject: r.feed.Rewind()})
+	err := r.conn.request(ctx, r.link, &nats.Msg{Subject: r.feed.Rewind()})
 	for err == nil {
 		err = r.pull(ctx)
 	}
 	return err
-}
-
-// request gives up as soon as the connection that would bring the reply is gone.
-func (r *reading) request(ctx context.Context, message *nats.Msg) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- r.conn.request(ctx, message) }()
-	select {
-	case err := <-done:
-		return err
-	case <-r.changed:
-		return errInterrupted
-	}
 }
 
 // pull makes one long request and stores what it brings. Each has its own inbox,
@@ -103,7 +86,7 @@ func (r *reading) pull(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-r.changed:
+		case <-r.link.Done():
 			return errInterrupted
 		case <-overdue.C:
 			return errInterrupted
@@ -169,5 +152,5 @@ func (r *reading) deliver(ctx context.Context, batch []*nats.Msg) error {
 		return err
 	}
 	// Acknowledging the last acknowledges all before it.
-	return r.request(ctx, &nats.Msg{Subject: batch[len(batch)-1].Reply})
+	return r.conn.request(ctx, r.link, &nats.Msg{Subject: batch[len(batch)-1].Reply})
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -16,6 +17,27 @@ import (
 
 // lifecycle lists the calls that only the daemon makes.
 var lifecycle = []string{string(wire.Start), string(wire.Stop), string(wire.Watch), string(wire.Probe), string(wire.Describe)}
+
+// prompt lists the calls that take an agent no time. Commands make them to the whole
+// fleet, so one agent that withholds its answer must not hold up the rest.
+var prompt = []string{string(wire.Status), string(wire.Approvals), string(wire.Hops), string(wire.Decide), string(wire.Resolve)}
+
+const promptPatience = 20 * time.Second
+
+var errSlow = fmt.Errorf("it gave no answer in %v; see `supervisor status`", promptPatience)
+
+func ask(ctx context.Context, process wire.Caller, method string, body []byte) ([]byte, error) {
+	if slices.Contains(prompt, method) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, promptPatience, errSlow)
+		defer cancel()
+	}
+	reply, err := process.Call(ctx, method, body)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return reply, err
+}
 
 // Call makes a call to the named agent. One that is not running is started for the
 // call, confined, with no pin and no bus. The result, and the text of a
@@ -31,7 +53,7 @@ func (d *Daemon) Call(ctx context.Context, name, method string, body []byte) ([]
 	for {
 		now, changed := a.now()
 		if now.process != nil {
-			return now.process.Call(ctx, method, body)
+			return ask(ctx, now.process, method, body)
 		}
 		// A start that is under way comes first.
 		dir := a.dir
@@ -57,7 +79,7 @@ func (a *agent) callOffline(ctx context.Context, method string, body []byte) ([]
 	}
 	defer a.retire(process)
 	a.daemon.heads.note(a.name, cleanHealth(health))
-	return process.Call(ctx, method, body)
+	return ask(ctx, process, method, body)
 }
 
 // Hold takes the data directory of a fleet that is not running, so that its agents

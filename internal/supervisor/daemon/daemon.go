@@ -125,7 +125,7 @@ func (d *Daemon) open(ctx context.Context) (err error) {
 	if d.console, err = newConsole(d.options.In, d.options.Out, d.end); err != nil {
 		return err
 	}
-	embedded, err := hub.Open(filepath.Join(d.data, "bus"), busTrouble(filepath.Join(d.data, "logs", "bus.log"), d.log))
+	embedded, err := hub.OpenMending(filepath.Join(d.data, "bus"), busTrouble(filepath.Join(d.data, "logs", "bus.log"), d.log))
 	if err != nil {
 		return err
 	}

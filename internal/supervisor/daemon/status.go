@@ -88,6 +88,9 @@ func explain(agent string, p wire.Problem) Problem {
 	return explained
 }
 
+// source gives a running agent's health, or its last and false if it does not answer.
+type source func(a *agent, now phase, last wire.Health) (wire.Health, bool)
+
 // statusPatience is how long agents are given to report before their last report serves.
 const statusPatience = 3 * time.Second
 
@@ -111,7 +114,7 @@ func (d *Daemon) lastStatus(ctx context.Context) Status {
 	return d.status(ctx, func(_ *agent, _ phase, last wire.Health) (wire.Health, bool) { return last, true })
 }
 
-func (d *Daemon) status(ctx context.Context, ask func(*agent, phase, wire.Health) (wire.Health, bool)) Status {
+func (d *Daemon) status(ctx context.Context, report source) Status {
 	s := d.current()
 	status := StatusOfStopped(s.Fleet)
 	if d.bus == nil {
@@ -133,13 +136,13 @@ func (d *Daemon) status(ctx context.Context, ask func(*agent, phase, wire.Health
 		if binary, err := s.binary(member); err == nil {
 			row.SHA256 = binary.SHA256
 		}
-		group.Go(func() { a.describe(row, ask) })
+		group.Go(func() { a.describe(row, report) })
 	}
 	group.Wait()
 	return status
 }
 
-func (a *agent) describe(row *AgentStatus, ask func(*agent, phase, wire.Health) (wire.Health, bool)) {
+func (a *agent) describe(row *AgentStatus, report source) {
 	a.mu.Lock()
 	now, health := a.phase, a.health
 	row.Restarts = a.restarts
@@ -150,7 +153,7 @@ func (a *agent) describe(row *AgentStatus, ask func(*agent, phase, wire.Health) 
 	} else {
 		var answered bool
 		row.PID = now.process.PID()
-		if health, answered = ask(a, now, health); !answered {
+		if health, answered = report(a, now, health); !answered {
 			row.State, row.Reason = Degraded, "it is not answering; it is restarted if that lasts"
 		}
 	}

@@ -223,6 +223,17 @@ func TestARestartKeepsMessagesAndPlaces(t *testing.T) {
 	expect(t, messages, 3)
 }
 
+func TestAStoreThatWasNeverClosedLosesNothing(t *testing.T) {
+	dir := t.TempDir()
+	desk := join(t, open(t, dir, trio()), "desk")
+	publish(t, desk, "ask", 1, 2)
+	// A copy taken now is what a killed supervisor leaves.
+	left := t.TempDir()
+	must(t, os.CopyFS(left, os.DirFS(dir)))
+	messages, _ := follow(t, join(t, open(t, left, trio()), "library"), "desk", "ask")
+	expect(t, messages, 1, 2)
+}
+
 func TestADeletedStoreIsMadeAgain(t *testing.T) {
 	dir := t.TempDir() + "/bus"
 	open(t, dir, trio()).Close()
