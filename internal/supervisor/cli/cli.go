@@ -34,7 +34,7 @@ var errReported = errors.New("the findings have been printed")
 type usageError struct{ error }
 
 type root struct {
-	File    string           `short:"f" default:"${fleet}" placeholder:"FILE" predictor:"fleet" help:"The fleet file (default: BULKHEAD_FLEET, or else fleet.toml)."`
+	File    string           `short:"f" default:"${fleet}" placeholder:"FILE" predictor:"fleet" help:"The fleet file, or an installed fleet's name (default: BULKHEAD_FLEET, fleet.toml, or the only one installed)."`
 	Version kong.VersionFlag `help:"Print the version."`
 
 	Setup   setupCommands   `embed:"" group:"Set up a fleet"`
@@ -75,7 +75,11 @@ func Main() int {
 	if err != nil {
 		return report(usageError{err})
 	}
-	return report(chosen.Run(&console{File: commands.File, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+	file, err := chooseFile(chosen, commands.File)
+	if err != nil {
+		return report(err)
+	}
+	return report(chosen.Run(&console{File: file, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }
 
 func report(err error) int {

@@ -100,6 +100,9 @@ func nextSteps(draft *recipes.Draft, path string) ([]string, error) {
 	if bytes.Contains(text, []byte("CHANGE ME")) {
 		steps = append(steps, "Fill in the lines of "+path+" that are marked CHANGE ME.")
 	}
+	if in := fleet.InstallationOf(path); in.Name != "" {
+		return append(steps, installSteps(in, draft.Secrets(), draft.TrustedHost)...), nil
+	}
 	if host := draft.TrustedHost; host != "" {
 		steps = append(steps, "Let the agents' text go to the model's host: export TRUSTED_LLM_HOSTS="+shellWord(host))
 	}

@@ -1,7 +1,7 @@
 package fleet
 
 import (
-	"cmp"
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -56,6 +57,7 @@ func Load(path string) (*Fleet, error) {
 	}
 	l.connect()
 	l.separate()
+	l.installed()
 	if err := Refuse(l.problems); err != nil {
 		return nil, err
 	}
@@ -80,7 +82,7 @@ func DataDir(path string) (string, error) {
 			return "", l.syntax(text, err)
 		}
 	}
-	return l.absolute(cmp.Or(top.Data, "data")), nil
+	return l.dataDir(top.Data), nil
 }
 
 func newLoader(path string) *loader {
@@ -132,11 +134,18 @@ func (l *loader) syntax(text []byte, err error) error {
 	// The parser quotes a malformed number, which may be a token without its quotes.
 	cause, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "toml: "), ": strconv.")
 	problem := Problem{File: l.shown, Text: fmt.Sprintf("not valid TOML (%s); check the quotes and brackets, and that no key is written twice", cause)}
-	if bad, placed := errors.AsType[*toml.DecodeError](err); placed {
-		problem.Line, _ = bad.Position()
-		if all := strings.Split(string(text), "\n"); problem.Line <= len(all) && secretLine.MatchString(all[problem.Line-1]) {
-			problem.Text = "not valid TOML; `secret` is written once, and " + secretRemedy
-		}
+	bad, placed := errors.AsType[*toml.DecodeError](err)
+	if !placed {
+		return Refuse([]Problem{problem})
+	}
+	row, column := bad.Position()
+	line := bytes.Split(text, []byte("\n"))[row-1]
+	problem.Line = row
+	// The parser names only the first byte of a character that a word processor put in.
+	if r, size := utf8.DecodeRune(line[min(column-1, len(line)):]); size > 1 {
+		problem.Text = fmt.Sprintf("not valid TOML (%#U outside quotes); retype the line with plain quotes and spaces", r)
+	} else if secretLine.Match(line) {
+		problem.Text = "not valid TOML; `secret` is written once, and " + secretRemedy
 	}
 	return Refuse([]Problem{problem})
 }

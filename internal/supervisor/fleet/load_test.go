@@ -147,6 +147,8 @@ func TestEachFaultIsReportedOnceAtItsLine(t *testing.T) {
 		{"version = 2\nnovelty = 1", 1, "upgrade the supervisor"},
 		{"version = 1", 0, "no agents"},
 		{desk + "role = 'open", 5, "not valid TOML"},
+		{desk + "role =\u00a0'a'", 5, "U+00A0"},
+		{desk + "role = “a”", 5, "plain quotes"},
 		{desk + "run = 'again'", 5, "not valid TOML"},
 		{desk + "role = 'caf\xe9'", 0, "line 5 is not UTF-8"},
 		{"user = 'root'\n" + desk, 1, "never run as root"},

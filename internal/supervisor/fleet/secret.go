@@ -39,7 +39,10 @@ func ReadSecret(name string) (string, error) {
 	var credential []byte
 	if dir := os.Getenv("CREDENTIALS_DIRECTORY"); dir != "" {
 		var err error
-		if credential, err = readText(filepath.Join(dir, name), maxSecretBytes); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if credential, err = readText(filepath.Join(dir, name), maxSecretBytes); errors.Is(err, fs.ErrNotExist) {
+			credential, err = readText(filepath.Join(dir, credentialPrefix+name), maxSecretBytes)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", fmt.Errorf("the credential %s cannot be read: %w", name, err)
 		}
 	}
@@ -63,6 +66,9 @@ func (f *Fleet) MissingSecrets() []Problem {
 		}
 		seen[name] = true
 		if _, err := ReadSecret(name); err != nil {
+			if dir := InstallationOf(f.Path).Credentials; dir != "" {
+				err = fmt.Errorf("%w (the unit loads it from %s)", err, filepath.Join(dir, name))
+			}
 			missing = append(missing, f.Problem(key, "%v", err))
 		}
 	}

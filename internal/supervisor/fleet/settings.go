@@ -19,11 +19,11 @@ func (l *loader) settings() {
 	if len(l.file.Agents) == 0 {
 		l.fail(Key{"agents"}, "the fleet has no agents; add a table such as [agents.desk], with `run` and `pin`")
 	}
-	l.Data = l.absolute(cmp.Or(l.file.Data, "data"))
+	l.Data = l.dataDir(l.file.Data)
 	if info, err := os.Stat(l.Data); err == nil && !info.IsDir() {
 		l.fail(Key{"data"}, "%s is a file; name a folder, which need not exist yet", l.Data)
 	}
-	l.User = cmp.Or(l.file.User, DefaultUser)
+	l.User = cmp.Or(l.file.User, InstallationOf(l.Path).User, DefaultUser)
 	if l.User == "root" || l.User == "0" {
 		l.fail(Key{"user"}, "%s", neverRoot)
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/strict"
+	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
 	"github.com/bulkhead/bulkhead/pinned"
 )
 
@@ -35,6 +36,9 @@ type Draft struct {
 	GitHub                       bool
 	// Unset marks the answers for which a stand-in is written.
 	Unset struct{ ChatURL, Room, Tracker bool }
+
+	// Installation is set by Write, for a fleet that a systemd unit will run.
+	Installation fleet.Installation
 
 	recipe Recipe
 }

@@ -2,6 +2,7 @@ package recipes
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -29,6 +30,9 @@ func (d *Draft) Text() ([]byte, error) {
 	return text.Bytes(), err
 }
 
+// Folder returns the pin of the sample folder.
+func (d *Draft) Folder() string { return cmp.Or(d.Installation.Folders, ".") + "/" + d.recipe.folder }
+
 // quote writes a TOML string, which is a JSON one but for DEL.
 func quote(s string) (string, error) {
 	var quoted strings.Builder
@@ -41,6 +45,7 @@ func quote(s string) (string, error) {
 // Write creates the fleet file at path and, unless it exists, the sample folder
 // beside it. It returns what it created.
 func (d *Draft) Write(path string) (created []string, err error) {
+	d.Installation = fleet.InstallationOf(path)
 	text, err := d.Text()
 	if err != nil {
 		return nil, err
@@ -48,10 +53,15 @@ func (d *Draft) Write(path string) (created []string, err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
+	if dir := d.Installation.Credentials; dir != "" {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
 	if err := create(path, text); err != nil {
 		return nil, err
 	}
-	folder := filepath.Join(filepath.Dir(path), d.recipe.folder)
+	folder := filepath.Join(cmp.Or(d.Installation.Folders, filepath.Dir(path)), d.recipe.folder)
 	if _, err := os.Lstat(folder); err == nil {
 		return []string{path}, nil
 	}
@@ -93,7 +103,7 @@ func (d *Draft) writeSamples(folder string) error {
 	if err := os.CopyFS(folder, samples); err != nil {
 		return err
 	}
-	uid, gid, known := fleet.LookUpUser(fleet.DefaultUser)
+	uid, gid, known := fleet.LookUpUser(cmp.Or(d.Installation.User, fleet.DefaultUser))
 	if os.Geteuid() != 0 || !known {
 		return nil
 	}
