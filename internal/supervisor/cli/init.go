@@ -121,10 +121,10 @@ func nextSteps(draft *recipes.Draft, path string) ([]string, error) {
 		"Then "+draft.Try()), nil
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
+var needsNoQuotes = regexp.MustCompile(`^[\w./:@-]+$`)
 
 func shellWord(word string) string {
-	if plainWord.MatchString(word) {
+	if needsNoQuotes.MatchString(word) {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
