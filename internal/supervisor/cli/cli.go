@@ -40,6 +40,8 @@ type root struct {
 	Setup   setupCommands   `embed:"" group:"Set up a fleet"`
 	Operate operateCommands `embed:"" group:"Operate it"`
 	Review  reviewCommands  `embed:"" group:"Review it"`
+
+	Knowledge knowledgeCommands `cmd:"" group:"Its memory" help:"Inspect, add to and take back what agents have learned."`
 }
 
 type setupCommands struct {
