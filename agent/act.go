@@ -55,6 +55,10 @@ func (t *turn) begin(task journal.Task) error {
 	switch {
 	case task.Kind == journal.Invalid:
 		return t.settle(task, task.Problem, &journal.Settled{State: bus.NotDone})
+	case t.Forgotten && t.Stage != journal.Final && !task.Attempted:
+		return t.settle(task, wire.Forgotten.Cause(), &journal.Settled{State: bus.NotDone})
+	case task.Kind == journal.Revise && task.Approved:
+		return t.revise(task)
 	case task.Kind != journal.Send && (!exists || tool.kind != task.Kind):
 		return t.reject(task, errors.New("the fleet file no longer offers this"))
 	case t.needsApproval(task):

@@ -33,6 +33,7 @@ func (t *turn) callModel(complete func(context.Context) (model.Reply, error)) (m
 func (t *turn) admitAndCall(ctx context.Context, complete func(context.Context) (model.Reply, error)) (model.Reply, error) {
 	for {
 		t.typing()
+		t.wanted.raise()
 		reply, wait, err := t.tryModel(ctx, complete)
 		if wait == nil {
 			return reply, err

@@ -77,7 +77,7 @@ func (r *runtime) approvals(context.Context, wire.None) ([]wire.Approval, error)
 			args["to"] = asker
 		}
 		approvals = append(approvals, wire.Approval{
-			ID: journal.Short(hash), Hash: hash, Operation: held.Action.Name, Args: args,
+			ID: journal.Short(hash), Hash: hash, Operation: held.Action.Name, Args: args, Diff: r.diff(held.Action),
 			Senders: held.Event.Senders, Trace: held.Event.Trace, At: held.At, Expires: held.Expires,
 		})
 	}

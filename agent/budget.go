@@ -17,7 +17,18 @@ const (
 	minQuote = 200
 	// framing is what a protocol adds around a tool, a parameter or a call.
 	framing = 60
+	// maxReplyTokens bounds the quarter of the context that is kept for the reply.
+	maxReplyTokens = 16384
 )
+
+// requestLimits divides the context between a request, in bytes, and its reply.
+type requestLimits struct{ room, replyTokens int }
+
+func (r *runtime) limitsOfRequest(shrinks int) requestLimits {
+	tokens := r.config.Limits.ContextTokens >> shrinks
+	reply := min(tokens/4, maxReplyTokens)
+	return requestLimits{room: (tokens - reply) * bytesPerToken, replyTokens: reply}
+}
 
 // wrapperSize is what wrapping adds to a text that is cut.
 var wrapperSize = len(untrusted.Wrap(untrusted.New("cut"), 0).String())
@@ -48,6 +59,10 @@ func (d draft) render() untrusted.Prompt {
 		}
 	}
 	return untrusted.Join(parts...)
+}
+
+func (d draft) whole() bool {
+	return !slices.ContainsFunc(d, func(passage *passage) bool { return len(passage.text) > passage.room })
 }
 
 // leastSize returns the bytes of d with each text cut as far as it may be.

@@ -32,6 +32,8 @@ type secrets struct{ pin, model pinned.Secret }
 
 func readSecrets(config wire.Config) (own secrets, err error) {
 	if config.Offline {
+		// Only distillation needs the secret, and says so if it is missing.
+		own.model, _ = pinned.SecretFromEnv(wire.ModelSecretEnv)
 		return own, nil
 	}
 	if config.HasSecret {

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/bulkhead/bulkhead/bus"
 	"github.com/bulkhead/bulkhead/internal/journal"
+	"github.com/bulkhead/bulkhead/internal/lessons"
 	"github.com/bulkhead/bulkhead/internal/model"
 	"github.com/bulkhead/bulkhead/internal/wire"
 	"github.com/bulkhead/bulkhead/untrusted"
@@ -16,38 +18,47 @@ const (
 	maxRecalled = 8
 	// maxProse is the most characters of the identity, and of the rules, that are shown.
 	maxProse = 4000
-	// maxReplyTokens bounds the quarter of the context that is kept for the reply.
-	maxReplyTokens = 16384
 )
 
-// request builds the next model request inside one budget, halved shrinks times. It
-// also returns the ids of the lessons in it.
-func (t *turn) request(shrinks int) (request model.Request, recalled []string) {
-	limits := t.config.Limits
+// shown is what a request put before the model.
+type shown struct {
+	lessons []string
+	// observed has the versions of only those results that were not cut, so that a
+	// change cannot overwrite a part that the model never saw.
+	observed map[string]string
+}
+
+// request builds the next model request inside one budget, halved shrinks times.
+func (t *turn) request(shrinks int) (request model.Request, seen shown) {
+	limits, size := t.config.Limits, t.limitsOfRequest(shrinks)
 	request = model.Request{
 		Occasion: t.occasion(), Tools: t.offered(), Final: len(t.Steps)+1 >= limits.Steps,
-		ContextTokens: limits.ContextTokens, MaxTokens: min(limits.ContextTokens/4, maxReplyTokens) >> shrinks,
+		ContextTokens: limits.ContextTokens, MaxTokens: size.replyTokens,
 	}
-	room := (limits.ContextTokens>>shrinks - request.MaxTokens) * bytesPerToken
+	room := size.room
 	request.System = t.system(room / 8)
 	room -= len(request.System.String()) + sizeOfTools(request.Tools)
 
-	request.Knowledge, recalled = t.recall(room / 5)
+	request.Knowledge, seen.lessons = t.recall(room / 5)
 	request.History = t.history(room / 3)
 	room -= len(request.Knowledge.String()) + len(request.History.String())
 
 	event, steps := t.eventDraft(), t.stepDrafts()
 	steps = fit(room, event, steps)
 	request.Event = event.render()
+	seen.observed = map[string]string{}
 	for _, step := range steps {
 		exchanges := make([]model.Exchange, len(step))
 		for at, call := range step {
 			exchanges[at] = call.Exchange
 			exchanges[at].Result = call.result.render()
+			if call.result.whole() {
+				maps.Copy(seen.observed, call.saw)
+			}
 		}
 		request.Steps = append(request.Steps, exchanges)
 	}
-	return request, recalled
+	return request, seen
 }
 
 func (t *turn) occasion() model.Occasion {
@@ -71,10 +82,10 @@ func (r *runtime) system(roomEach int) untrusted.Prompt {
 		constitution = r.operator(r.config.Constitution)
 	}
 	parts := []untrusted.Prompt{systemOpening, roleHeading, role, constitutionHeading, constitution}
-	if identity := r.knowledge.Identity().Raw(); identity != "" {
+	if identity := r.knowledge.Text(lessons.Identity).Raw(); identity != "" {
 		parts = append(parts, identityHeading, wrapBytes(r.secrets.mask(identity), roomEach, maxProse))
 	}
-	if rules := r.knowledge.Rules().Raw(); rules != "" {
+	if rules := r.knowledge.Text(lessons.Rules).Raw(); rules != "" {
 		parts = append(parts, rulesHeading, wrapBytes(r.secrets.mask(rules), roomEach, maxProse))
 	}
 	return untrusted.Join(parts...)
@@ -180,6 +191,7 @@ func (t *turn) eventLabel() untrusted.Prompt {
 type callDraft struct {
 	model.Exchange
 	result draft
+	saw    map[string]string
 }
 
 func (t *turn) stepDrafts() [][]callDraft {
@@ -191,7 +203,7 @@ func (t *turn) stepDrafts() [][]callDraft {
 			if known {
 				call.Name = tool.Name
 			}
-			call.Args = tool.echo(task.Args)
+			call.Args, call.saw = tool.echo(task.Args), task.Saw
 			if task.Kind == journal.Ask && task.State == bus.Done {
 				call.result = t.answersDraft(task)
 			} else {

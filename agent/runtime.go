@@ -11,10 +11,10 @@ import (
 	"github.com/bulkhead/bulkhead/adapters"
 	"github.com/bulkhead/bulkhead/episodes"
 	"github.com/bulkhead/bulkhead/internal/journal"
+	"github.com/bulkhead/bulkhead/internal/lessons"
 	"github.com/bulkhead/bulkhead/internal/model"
 	"github.com/bulkhead/bulkhead/internal/schedule"
 	"github.com/bulkhead/bulkhead/internal/wire"
-	"github.com/bulkhead/bulkhead/knowledge"
 	"github.com/bulkhead/bulkhead/untrusted"
 )
 
@@ -31,7 +31,7 @@ type runtime struct {
 
 	home      *os.Root
 	journal   *journal.Journal // nil if the log is damaged; the agent then does nothing
-	knowledge *knowledge.Store
+	knowledge *lessons.Store
 	model     model.Model // nil for a relay
 	bus       messenger
 
@@ -44,6 +44,7 @@ type runtime struct {
 
 	lanes    lanes
 	rooms    locks // held while a reply's parts are sent
+	learning locks // held while lessons are distilled
 	breaker  breaker
 	report   report
 	verdicts locks // held while approvals, reminders or stuck items are counted and changed
@@ -52,6 +53,7 @@ type runtime struct {
 	vacancy    signal  // a turn has ended, or the disk has room again
 	agenda     signal  // a reminder or an approval has been added
 	checkpoint signal
+	wanted     signal // a turn is about to call the model
 }
 
 func newRuntime(config wire.Config, adapter adapters.Adapter, outside outside) (r *runtime, err error) {
@@ -76,9 +78,14 @@ func newRuntime(config wire.Config, adapter adapters.Adapter, outside outside) (
 }
 
 func (r *runtime) start(ctx context.Context) error {
-	r.knowledge = knowledge.Open(r.home, r.forbidden)
-	if err := r.openLog(); err != nil || r.journal == nil || r.config.Offline {
+	r.knowledge = lessons.Open(r.home, r.forbidden)
+	if err := r.openLog(); err != nil || r.journal == nil {
 		return err
+	}
+	// A refused knowledge file shows in the agent's health, and the next start tries again.
+	_ = r.finishForgetting()
+	if r.config.Offline {
+		return nil
 	}
 	if err := r.connect(ctx); err != nil {
 		r.stopWork()
@@ -94,6 +101,9 @@ func (r *runtime) start(ctx context.Context) error {
 	}
 	r.goroutines.Go(r.keepTime)
 	r.goroutines.Go(r.keepHouse)
+	if r.config.Distill != nil && r.model != nil {
+		r.goroutines.Go(r.keepLearning)
+	}
 	return nil
 }
 

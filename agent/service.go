@@ -33,6 +33,16 @@ func (s *service) mux() wire.Mux {
 	wire.Decide.Handle(mux, logged(s, (*runtime).decide))
 	wire.Resolve.Handle(mux, logged(s, (*runtime).resolve))
 	wire.Hops.Handle(mux, logged(s, (*runtime).hops))
+	wire.Lessons.Handle(mux, started(s, (*runtime).listLessons))
+	wire.Search.Handle(mux, started(s, (*runtime).searchLessons))
+	wire.Why.Handle(mux, started(s, (*runtime).why))
+	wire.HeldLessons.Handle(mux, started(s, (*runtime).heldLessons))
+	wire.Import.Handle(mux, started(s, (*runtime).importLessons))
+	wire.Versions.Handle(mux, started(s, (*runtime).versions))
+	wire.Rollback.Handle(mux, started(s, (*runtime).rollback))
+	wire.Retract.Handle(mux, started(s, (*runtime).retract))
+	wire.Distill.Handle(mux, logged(s, (*runtime).distillNow))
+	wire.Forget.Handle(mux, logged(s, (*runtime).forget))
 	return mux
 }
 

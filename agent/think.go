@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/bulkhead/bulkhead/internal/journal"
 	"github.com/bulkhead/bulkhead/internal/model"
@@ -33,10 +32,10 @@ func (t *turn) think() error {
 	}
 	var so setbacks
 	for {
-		request, recalled := t.request(so.shrinks)
+		request, seen := t.request(so.shrinks)
 		reply, err := t.callModel(func(ctx context.Context) (model.Reply, error) { return t.model.Complete(ctx, request) })
 		if err == nil {
-			return t.decideStep(reply, request.Final, recalled)
+			return t.decideStep(reply, request.Final, seen)
 		}
 		if unavailable, is := errors.AsType[*unavailableError](err); is {
 			return t.fail(unavailable.code, &journal.Decided{})
@@ -146,14 +145,14 @@ func blame(err error) culprit {
 
 // decideStep logs what the model's reply comes to. From here on it is never asked
 // about this step again.
-func (t *turn) decideStep(reply model.Reply, final bool, recalled []string) error {
-	decided := &journal.Decided{Turn: t.id, Tokens: max(reply.Tokens, 0), Recalled: recalled}
+func (t *turn) decideStep(reply model.Reply, final bool, seen shown) error {
+	decided := &journal.Decided{Turn: t.id, Tokens: max(reply.Tokens, 0), Recalled: seen.lessons}
 	text := strings.TrimSpace(t.secrets.mask(reply.Text.Raw()))
 	switch {
 	case t.overdue():
 		return t.fail(wire.NoAnswer, decided)
 	case len(reply.Calls) > 0 && !final:
-		decided.Actions = t.actionsFor(reply.Calls, time.Now())
+		decided.Actions = t.actionsFor(reply.Calls, seen.observed)
 		return t.record(text, decided)
 	case len(reply.Calls) > 0 && text == "":
 		t.report.warn(t.problem(wire.StepLimit, nil))

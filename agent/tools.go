@@ -2,7 +2,6 @@ package agent
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -89,14 +88,14 @@ func (t *turn) offered() []adapters.Operation {
 }
 
 // actionsFor validates the model's calls, and gives each its key.
-func (t *turn) actionsFor(calls []model.Call, now time.Time) []journal.Action {
+func (t *turn) actionsFor(calls []model.Call, observed map[string]string) []journal.Action {
 	var actions []journal.Action
 	for at, call := range calls[:min(len(calls), maxCalls+1)] {
 		name, args := t.secrets.mask(call.Name.Raw()), t.secrets.mask(call.Args.Raw())
 		action := journal.Action{Key: t.nextKey(at), Name: unknownTool}
 		err := fmt.Errorf("at most %d calls are made in one step; this one and those after it were not", maxCalls)
 		if at < maxCalls {
-			err = t.fill(&action, name, args, now)
+			err = t.fill(&action, name, args, observed)
 		}
 		if err != nil {
 			action = journal.Action{
@@ -115,7 +114,7 @@ func (t *turn) nextKey(at int) string {
 	return journal.Derive(t.id, strconv.FormatUint(t.Seq, 10), strconv.Itoa(len(t.Steps)), strconv.Itoa(at))
 }
 
-func (t *turn) fill(action *journal.Action, name, args string, now time.Time) (err error) {
+func (t *turn) fill(action *journal.Action, name, args string, observed map[string]string) (err error) {
 	offered := t.offered()
 	if !slices.ContainsFunc(offered, func(operation adapters.Operation) bool { return operation.Name == name }) {
 		names := make([]string, len(offered))
@@ -131,12 +130,12 @@ func (t *turn) fill(action *journal.Action, name, args string, now time.Time) (e
 	}
 	switch tool.kind {
 	case journal.Ask:
-		return t.fillQuestion(action, tool.topic, now)
+		return t.fillQuestion(action, tool.topic, time.Now())
 	case journal.Remind:
-		action.Due, err = parseDue(action.Args["at"], now.In(t.zone))
+		action.Due, err = parseDue(action.Args["at"], time.Now().In(t.zone))
 	default:
 		if tool.Changes {
-			action.Observed = maps.Clone(t.Observed)
+			action.Observed = observed
 		}
 	}
 	return err

@@ -57,6 +57,8 @@ func (t *turn) advance() error {
 	switch {
 	case len(t.Open()) > 0:
 		return t.act()
+	case t.Forgotten:
+		return t.refuse(wire.Forgotten)
 	case t.Event.Refused != "":
 		return t.refuse(wire.Code(t.Event.Refused))
 	case t.Stage == journal.Closing:

@@ -16,6 +16,7 @@ const (
 	Operate ActionKind = "operation" // an operation of the adapter
 	Ask     ActionKind = "ask"       // publish on a declared topic, and wait for the answers
 	Remind  ActionKind = "remind"
+	Revise  ActionKind = "revise"  // adopt a new identity or rules
 	Invalid ActionKind = "invalid" // a call that failed validation; Problem goes back to the model
 	Reply   ActionKind = "reply"   // one chat message
 	Send    ActionKind = "send"    // an answer or news
@@ -33,9 +34,18 @@ type Action struct {
 	Envelope *bus.Envelope `json:"envelope,omitempty"`
 	// Due is set for Remind.
 	Due time.Time `json:"due,omitzero"`
+	// Basis is set for Revise.
+	Basis *Basis `json:"basis,omitempty"`
 	// Problem and Raw, the call as the model wrote it, are set for Invalid.
 	Problem string `json:"problem,omitempty"`
 	Raw     string `json:"raw,omitempty"`
+}
+
+// Basis is what a revision was made from.
+type Basis struct {
+	Replaces string   `json:"replaces"` // the hash of the document's text at the time
+	Episode  uint64   `json:"episode"`
+	Lessons  []string `json:"lessons,omitempty"`
 }
 
 // Text returns the text that the action sends.
@@ -60,6 +70,8 @@ type Task struct {
 	State   bus.State `json:"state,omitempty"`
 	Result  string    `json:"result,omitempty"`
 	Answers []Answer  `json:"answers,omitempty"`
+	// Saw is the [adapters.Result.Observed] of the result.
+	Saw map[string]string `json:"saw,omitempty"`
 }
 
 // Answer is one agent's answer to an Ask.

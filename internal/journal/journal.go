@@ -24,7 +24,7 @@ type Change interface {
 func Decode(record episodes.Record) (Change, error) {
 	for _, change := range []Change{
 		&Received{}, &Decided{}, &Attempted{}, &Settled{}, &Answered{}, &Moved{}, &Spent{}, &Deferred{},
-		&Refused{}, &Judged{}, &Parked{}, &Resolved{}, &Recovered{}, &Stopped{}, &snapshotPart{},
+		&Refused{}, &Judged{}, &Parked{}, &Resolved{}, &Recovered{}, &Stopped{}, &Forgot{}, &snapshotPart{},
 	} {
 		if change.kind() != record.Kind {
 			continue

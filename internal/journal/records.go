@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -157,16 +156,13 @@ func (c *Settled) apply(s *State, record episodes.Record) {
 	if task == nil {
 		return
 	}
-	task.State, task.Result = c.State, Shorten(record.Text, bus.MaxText)
+	task.State, task.Result, task.Saw = c.State, Shorten(record.Text, bus.MaxText), c.Observed
 	turn.Senders = union(turn.Senders, c.Senders, maxSenders)
 	turn.Receipts = union(turn.Receipts, c.Receipts, maxReceipts)
-	if turn.Observed == nil && len(c.Observed) > 0 {
-		turn.Observed = map[string]string{}
-	}
-	maps.Copy(turn.Observed, c.Observed)
 
 	held := turn.hold(task.Action, record.At)
 	switch {
+	case turn.Forgotten && c.State != bus.Uncertain:
 	case c.State == bus.Pending:
 		held.Expires = c.Expires
 		s.Approvals[task.Hash()] = held

@@ -41,13 +41,17 @@ type State struct {
 	Tokens       int       `json:"tokens"`
 	LastActivity time.Time `json:"last_activity,omitzero"`
 
+	// Forgetting is a forgetting that has not yet reached the knowledge files.
+	Forgetting *Forgot `json:"forgetting,omitempty"`
+
 	opened   []Event // by the commit in hand
-	snapshot []byte  // the parts read so far
+	closed   func(*Turn)
+	snapshot []byte // the parts read so far
 }
 
 // Exchange is one turn of a conversation's history.
 type Exchange struct {
-	Turn    string   `json:"turn"`
+	Trace   string   `json:"trace"`
 	User    string   `json:"user,omitempty"` // who spoke, in a room with several people
 	Heard   string   `json:"heard"`
 	Said    string   `json:"said"`
@@ -114,6 +118,9 @@ func (s *State) open(turn *Turn) {
 
 func (s *State) close(turn *Turn, at time.Time) {
 	delete(s.Turns, turn.Event.ID)
+	if s.closed != nil {
+		s.closed(turn)
+	}
 	hop := turn.Hop()
 	hop.Ended, hop.Outcome = at, turn.Outcome
 	s.Hops = append(s.Hops[max(0, len(s.Hops)+1-hopWindow):], hop)
@@ -121,11 +128,11 @@ func (s *State) close(turn *Turn, at time.Time) {
 
 func (s *State) remember(turn *Turn, said string) {
 	conversation := turn.Event.Conversation
-	if conversation == "" {
+	if conversation == "" || turn.Forgotten {
 		return
 	}
 	exchange := Exchange{
-		Turn: turn.Event.ID, Senders: turn.Senders,
+		Trace: turn.Event.Trace, Senders: turn.Senders,
 		Heard: Shorten(turn.Text, maxRemembered), Said: Shorten(said, maxRemembered),
 	}
 	if !turn.Event.Route.Direct {

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,11 +25,10 @@ type Turn struct {
 	// Steps holds the tasks of each decision.
 	Steps [][]Task `json:"steps,omitempty"`
 	// These grow with each result.
-	Senders  []string          `json:"senders,omitempty"`
-	Receipts []bus.Receipt     `json:"receipts,omitempty"`
-	Observed map[string]string `json:"observed,omitempty"`
-	Recalled []string          `json:"recalled,omitempty"`
-	Tokens   int               `json:"tokens,omitempty"`
+	Senders  []string      `json:"senders,omitempty"`
+	Receipts []bus.Receipt `json:"receipts,omitempty"`
+	Recalled []string      `json:"recalled,omitempty"`
+	Tokens   int           `json:"tokens,omitempty"`
 
 	Stage   Stage     `json:"stage,omitempty"`
 	Outcome string    `json:"outcome,omitempty"`
@@ -40,6 +38,8 @@ type Turn struct {
 	Parked time.Time `json:"parked,omitzero"`
 	// Recoveries counts the crashes since the turn last made progress.
 	Recoveries int `json:"recoveries,omitempty"`
+	// Forgotten marks a turn whose sender was forgotten. It leaves nothing behind.
+	Forgotten bool `json:"forgotten,omitempty"`
 }
 
 // Stage is how near a turn is to its end.
@@ -94,11 +94,10 @@ func (t *Turn) Hop() wire.Hop {
 	return hop
 }
 
-// clone returns a copy that later records do not change. Only the last step and
-// Observed are changed in place; the other fields are replaced or appended to.
+// clone returns a copy that later records do not change. Only the last step is
+// changed in place; the other fields are replaced or appended to.
 func (t *Turn) clone() *Turn {
 	copied := *t
-	copied.Observed = maps.Clone(t.Observed)
 	if copied.Steps = slices.Clone(t.Steps); len(t.Steps) > 0 {
 		copied.Steps[len(t.Steps)-1] = slices.Clone(t.LastStep())
 	}

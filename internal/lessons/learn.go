@@ -1,6 +1,7 @@
 package lessons
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -12,7 +13,8 @@ import (
 	"github.com/bulkhead/bulkhead/untrusted"
 )
 
-// DailyCap is the most lessons that one sender's exchanges of one day can add.
+// DailyCap is the most lessons that one sender's exchanges of one day can add, unless
+// a candidate says otherwise.
 const DailyCap = 50
 
 // The reasons for holding a candidate, besides the rules of the forbidden list.
@@ -29,6 +31,10 @@ type Candidate struct {
 	// Source is filled in by code. Only the ids in Merges and Corrects may be a model's
 	// choice: those that the audience could not have recalled are dropped.
 	Source Source
+	// Doubt, if set, is the rule under which the candidate is held instead of added.
+	Doubt string
+	// DailyCap replaces [DailyCap] unless it is zero.
+	DailyCap int
 }
 
 // Outcome is what became of a candidate.
@@ -79,8 +85,8 @@ func (s *Store) Learn(c Candidate) (Learned, error) {
 		return Learned{Outcome: Repeated, ID: known.id}, nil
 	}
 	r.ID = l.freshID(r.Audience, r.Text)
-	rule := s.refusal(&r, untrusted.ItemLimit)
-	if rule == "" && l.tallied().atCap(from) {
+	rule := cmp.Or(s.refusal(&r, untrusted.ItemLimit), c.Doubt)
+	if rule == "" && l.tallied().atCap(from, cmp.Or(c.DailyCap, DailyCap)) {
 		rule = ruleDailyCap
 	}
 	switch {
@@ -199,8 +205,8 @@ func (l *ledger) tallied() *tally {
 
 func (t *tally) withText(audience, text string) []*entry { return t.byText[keyOf(audience, text)] }
 
-func (t *tally) atCap(from Source) bool {
+func (t *tally) atCap(from Source, limit int) bool {
 	return slices.ContainsFunc(from.Senders, func(sender string) bool {
-		return t.perDay[senderDay{sender, from.At.Format(time.DateOnly)}] >= DailyCap
+		return t.perDay[senderDay{sender, from.At.Format(time.DateOnly)}] >= limit
 	})
 }

@@ -38,6 +38,9 @@ const (
 	Parked          Code = "parked"
 	Uncertain       Code = "uncertain"
 	ApprovalsFull   Code = "approvals_full"
+	Forgotten       Code = "forgotten"
+	DistillFailed   Code = "distill_failed"
+	LessonsHeld     Code = "lessons_held"
 	HistoryWithheld Code = "history_withheld"
 )
 
@@ -68,6 +71,9 @@ var explanations = map[Code]explanation{
 	Parked:          {"an event kept failing and was parked", "use `supervisor retry ID` or `supervisor drop ID`"},
 	Uncertain:       {"an action may or may not have happened", "look at the service, then use `supervisor retry ID` or `supervisor drop ID`"},
 	ApprovalsFull:   {"too many actions are waiting for approval", "decide them with `supervisor approvals`"},
+	Forgotten:       {"the message was dropped because its sender was forgotten", "nothing need be done"},
+	DistillFailed:   {"distillation stopped early, and goes on at its next run", "see why with `supervisor knowledge distill AGENT`"},
+	LessonsHeld:     {"distillation refused some lessons", "read them with `supervisor knowledge held AGENT`"},
 	HistoryWithheld: {"an earlier message matched the forbidden list and is kept from the model", "nothing need be done"},
 }
 
