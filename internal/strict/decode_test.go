@@ -29,7 +29,7 @@ type sample struct {
 func TestEveryFaultIsReportedAndTheRestDecoded(t *testing.T) {
 	var got sample
 	err := Decode([]byte(`
-nmae = "x"
+namz = "x"
 Rate = 1
 rate = 2
 limit = 256
@@ -43,7 +43,7 @@ parts.a = { limit = 3, zzzzzz = true }
 address: must be text in quotes
 items: must be a list of tables; write its heading in double brackets, [[like.this]]
 limit: must be a whole number from 0 up, without quotes
-nmae: unknown key; did you mean "name"?
+namz: unknown key; did you mean "name"?
 parts.a.zzzzzz: unknown key; choose from limit
 tags.1: must be text in quotes`
 	if diff := cmp.Diff(want, fmt.Sprint(err)); diff != "" {

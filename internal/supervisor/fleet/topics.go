@@ -72,7 +72,7 @@ func (l *loader) connect() {
 				}
 				read[[2]string{publisher.Name, topic.Name}], asked[[2]string{publisher.Name, reader.Name}] = true, true
 				if publisher.ReadsFrom(reader.Name, Answers) {
-					publisher.Topics[i].Answerers = append(topic.Answerers, reader.Name)
+					publisher.Topics[i].Answerers = append(publisher.Topics[i].Answerers, reader.Name)
 				}
 			}
 		}
