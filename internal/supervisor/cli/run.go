@@ -40,7 +40,7 @@ func (r *runCommand) Run(ctx context.Context, c *console) error {
 	case errors.Is(err, daemon.ErrUnconfined):
 		return &fleet.Error{Problems: []fleet.Problem{{File: c.File, Text: err.Error()}}}
 	case err != nil && ctx.Err() != nil:
-		return nil //nolint:nilerr // it was told to stop, and has
+		return nil // it was told to stop, and has
 	case err != nil:
 		return err
 	}

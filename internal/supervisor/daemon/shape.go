@@ -28,6 +28,7 @@ var (
 	outcomeShape  = regexp.MustCompile(`^(open|ok|empty|failed|parked|dropped)$`)
 	strangerShape = regexp.MustCompile(`^[A-Za-z0-9@#!&:._+=/|^\[\]{}-]{1,128}$`)
 	fileShape     = regexp.MustCompile(`^(knowledge\.jsonl|identity\.md|rules\.md|checkpoint\.json|episodes/?|` +
+		`knowledge\.fragment-[0-9a-f]{1,64}|held\.json|(identity|rules)\.versions\.json|` +
 		`(episodes/)?\d{4}-\d\d-\d\d\.jsonl(\.gz|\.zst)?)((\.\d{1,20})?\.fragment)?$`)
 )
 

@@ -60,12 +60,12 @@ func TestOnlyAnAgentThatTwiceFailsToAnswerIsHung(t *testing.T) {
 
 func TestOnlyAListingIsGivenUpOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slow := func(ctx context.Context, _ []byte) ([]byte, error) {
+		slow := func(ctx context.Context, body []byte) ([]byte, error) {
 			select {
 			case <-ctx.Done():
 			case <-time.After(time.Hour):
 			}
-			return nil, ctx.Err()
+			return body, ctx.Err()
 		}
 		for method, want := range map[string]error{string(wire.Approvals): errSlow, "distil": nil} {
 			if _, err := ask(t.Context(), wire.Mux{method: slow}, method, nil); !errors.Is(err, want) {

@@ -63,13 +63,13 @@ func publish(t testing.TB, conn *bus.Conn, topic string, numbers ...int) {
 
 var errCrash = errors.New("crash")
 
-// peek returns the next n messages. It leaves the last batch unacknowledged.
-func peek(t testing.TB, conn *bus.Conn, from, topic string, n int) []bus.Message {
+// peek returns the desk's next n questions. It leaves the last batch unacknowledged.
+func peek(t testing.TB, conn *bus.Conn, n int) []bus.Message {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	var got []bus.Message
-	err := conn.Read(ctx, from, topic, func(batch []bus.Message) error {
+	err := conn.Read(ctx, "desk", "ask", func(batch []bus.Message) error {
 		if got = append(got, batch...); len(got) >= n {
 			return errCrash
 		}
@@ -151,8 +151,8 @@ func TestAnAnswerReachesOnlyItsAsker(t *testing.T) {
 	publish(t, library, bus.AnswersTo("desk"), 1)
 	publish(t, library, bus.AnswersTo("third"), 2)
 	for asker, want := range map[string]int{"desk": 1, "third": 2} {
-		got := peek(t, join(t, h, asker), "library", bus.Answers, 1)
-		if len(got) != 1 || got[0].Envelope.Hops != want || got[0].From != "library" || got[0].Topic != bus.Answers {
+		answers, _ := follow(t, join(t, h, asker), "library", bus.Answers)
+		if got := <-answers; got.Envelope.Hops != want || got.From != "library" || got.Topic != bus.Answers {
 			t.Errorf("%s read %+v", asker, got)
 		}
 	}
@@ -167,7 +167,7 @@ func TestACrashedReaderResumesAtOnceInOrder(t *testing.T) {
 	awaitUnread(t, h, "library", 0)
 	stop()
 	publish(t, desk, "ask", 2, 3)
-	peek(t, library, "desk", "ask", 1)
+	peek(t, library, 1)
 	library.Close()
 	publish(t, desk, "ask", 4)
 	messages, _ = follow(t, join(t, h, "library"), "desk", "ask")
@@ -240,7 +240,7 @@ func TestADeletedStoreIsMadeAgain(t *testing.T) {
 	must(t, os.RemoveAll(dir))
 	h := open(t, dir, trio())
 	publish(t, join(t, h, "desk"), "ask", 1)
-	peek(t, join(t, h, "library"), "desk", "ask", 1)
+	peek(t, join(t, h, "library"), 1)
 }
 
 func TestAnUnusableStoreIsAnError(t *testing.T) {

@@ -135,7 +135,7 @@ func TestAReaderThatStopsReadingItsSocketHoldsUpNobody(t *testing.T) {
 		must(t, desk.Publish(t.Context(), bus.News, e))
 	}
 	publish(t, desk, "ask", 1)
-	peek(t, join(t, h, "library"), "desk", "ask", 1)
+	peek(t, join(t, h, "library"), 1)
 }
 
 func TestARogueCannotReadForAnother(t *testing.T) {
@@ -177,7 +177,7 @@ func TestARogueCannotReadForAnother(t *testing.T) {
 	if len(streams) != 3 || len(streams["desk"].Consumer) != 2 {
 		t.Errorf("the rogue changed the streams: %+v", streams)
 	}
-	peek(t, library, "desk", "ask", 1)
+	peek(t, library, 1)
 }
 
 func TestARogueCannotReplay(t *testing.T) {
@@ -211,7 +211,7 @@ func TestARogueCannotSuppress(t *testing.T) {
 	h := open(t, t.TempDir(), trio())
 	desk, library, r := join(t, h, "desk"), join(t, h, "library"), newRogue(t, h)
 	publish(t, desk, "ask", 1)
-	peek(t, library, "desk", "ask", 1)
+	peek(t, library, 1)
 
 	ack := "$JS.ACK." + victimFeed.Path() + ".1.1.1.0.0"
 	r.send(ack, "", "+ACK")
@@ -245,7 +245,7 @@ func TestWhatAPublisherGetsWrongIsPassedOnAsMalformed(t *testing.T) {
 		_, err := desk.RequestMsg(message, patience)
 		must(t, err)
 	}
-	got := peek(t, join(t, h, "library"), "desk", "ask", 3)
+	got := peek(t, join(t, h, "library"), 3)
 	if !errors.Is(got[0].Err, bus.ErrInvalid) || !errors.Is(got[1].Err, bus.ErrInvalid) || got[2].Err != nil {
 		t.Errorf("got %+v", got)
 	}
