@@ -50,7 +50,7 @@ func TestTheDemonstrationAnswersFromTheFolderAndTheAPI(t *testing.T) {
 // checkCitation holds the answer's first file and line against the file itself.
 func checkCitation(t *testing.T, checkout, answer string) {
 	t.Helper()
-	cited := regexp.MustCompile(`(?m)([\w-]+\.md):(\d+).*\n(.{10})`).FindStringSubmatch(answer)
+	cited := regexp.MustCompile(`([\w-]+\.md):(\d+)`).FindStringSubmatch(answer)
 	if cited == nil {
 		t.Fatalf("no file and line in:\n%s", answer)
 	}
@@ -59,7 +59,7 @@ func checkCitation(t *testing.T, checkout, answer string) {
 	var line int
 	_, err = fmt.Sscan(cited[2], &line)
 	must(t, err)
-	contains(t, strings.Split(string(page), "\n")[line-1], cited[3])
+	contains(t, answer, "\n"+strings.Split(string(page), "\n")[line-1]+"\n", "After a crash")
 }
 
 func copyOfCheckout(t *testing.T, uid int) string {
