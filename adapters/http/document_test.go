@@ -46,6 +46,10 @@ var documents = []struct{ name, settings, contentType, body, want string }{
 		<title type="html">&lt;em&gt;New&lt;/em&gt; R&D</title><link href="https://example.org/1"/>
 		<content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml"><ul><li>a</li><li>b</li></ul></div></content></entry></feed>`,
 		"source: https://example.org/1\ntitle: New R&D\ntext: - a\n  - b"},
+	{"a whole article", "", "text/xml", rss("", "<item><description>"+strings.Repeat("a", 600)+"</description></item>"),
+		"source: PIN\ntext: " + strings.Repeat("a", 500) + " (cut)"},
+	{"a whole article, asked for", `fields = ["text"]`, "text/xml", rss("", "<item><description>"+strings.Repeat("a", 600)+"</description></item>"),
+		"source: PIN\ntext: " + strings.Repeat("a", 600)},
 	{"JSON Feed", "", "application/json",
 		`{"version":"https:\/\/jsonfeed.org\/version\/1.1","items":[{"id":1,"url":"https://example.org/1","content_html":"<p>Hi</p>"}]}`,
 		"source: https://example.org/1\ntext: Hi"},

@@ -17,6 +17,10 @@ import (
 // feedFields are the fields of an entry, in the order in which they are shown.
 var feedFields = []string{"title", "date", "author", "categories", "enclosure", "text"}
 
+// maxSummary is the most bytes of an entry's text, unless fields asks for it. Many feeds
+// hold whole articles, and the first would fill a prompt.
+const maxSummary = 500
+
 func (v view) readFeed(text, source string) (document, error) {
 	feed, err := gofeed.NewParser().ParseString(text)
 	if err != nil {
@@ -36,18 +40,21 @@ func (v view) readFeed(text, source string) (document, error) {
 	doc := document{list: true}
 	for _, entry := range feed.Items {
 		if entry != nil {
-			doc.items = append(doc.items, readEntry(entry, shown, source))
+			doc.items = append(doc.items, v.readEntry(entry, shown, source))
 		}
 	}
 	return doc, nil
 }
 
-func readEntry(entry *gofeed.Item, shown []string, source string) item {
+func (v view) readEntry(entry *gofeed.Item, shown []string, source string) item {
 	fields := map[string]string{
 		"title":      strings.Join(strings.Fields(plain(entry.Title)), " "),
 		"date":       cmp.Or(entry.Published, entry.Updated),
 		"categories": strings.Join(entry.Categories, ", "),
 		"text":       plain(cmp.Or(entry.Description, entry.Content)),
+	}
+	if len(v.fields) == 0 {
+		fields["text"] = shorten(fields["text"], maxSummary)
 	}
 	read := item{id: entry.GUID, text: line("source", resolve(source, entry.Link))}
 	if read.id == "" && entry.Link+entry.Title != "" {

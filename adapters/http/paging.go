@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -99,16 +100,17 @@ func (p *poller) fetch(ctx context.Context, known page) (listing, error) {
 	return listing{[]page{read}, items}, nil
 }
 
-// nextQuery returns the query of a link to the declared path, and nothing for any
-// other. The link's host is never used: a server behind a proxy often names one that
-// is not the pin.
+// nextQuery returns the query of a link to the polled list, and nothing for any other.
+// The request goes to the declared path whatever the link says, so only the last
+// segments need agree: a server behind a proxy often names another host or prefix, and
+// GitHub calls /repos/acme/shop/issues /repositories/42/issues.
 func (p *poller) nextQuery(link string) string {
 	here, err := url.Parse(p.service.address(p.path))
 	if err != nil {
 		return ""
 	}
 	next, err := here.Parse(link)
-	if err != nil || next.RawQuery == "" || strings.TrimSuffix(next.Path, "/") != strings.TrimSuffix(here.Path, "/") {
+	if err != nil || next.RawQuery == "" || path.Base("/"+next.Path) != path.Base("/"+here.Path) {
 		return ""
 	}
 	query := url.Values{}

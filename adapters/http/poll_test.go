@@ -143,6 +143,7 @@ func TestNextLinksStayInside(t *testing.T) {
 	for link, want := range map[string]int{ // how many pages are read
 		"?page=2":                            2, // and then it links to itself
 		elsewhere.URL + "/api/issues?page=2": 2,
+		"/repositories/42/issues?page=2":     2,
 		elsewhere.URL + "/other?page=2":      1,
 		"/api/admin?page=2":                  1,
 		"/api/issues/../admin?page=2":        1,
