@@ -18,7 +18,7 @@ const (
 	nothingFound  = "Nothing matches that."
 	offerLead     = "What I can look up:"
 	unsifted      = "No entry is a closer match than the others:"
-	cannotChange  = "I never make changes or set reminders; that needs a language model."
+	cannotChange  = "I cannot save or change anything, or set a reminder; that needs a language model."
 	willRemember  = "Heard. I keep statements like that when I next distil my conversations."
 	rememberLabel = "From memory: "
 	historyLabel  = "Said earlier: "
@@ -29,6 +29,10 @@ const wellCovered = 0.7
 
 // aboutTalk holds the words with which a message points back at the conversation.
 var aboutTalk = termsOf("say said tell told ask write wrote type mention repeat just last previous earlier before again message question thing please")
+
+// orders holds the words with which a message asks for a change, whatever the tool for
+// it is called.
+var orders = []string{"add", "append", "capture", "jot", "keep", "note", "post", "put", "record", "save", "send", "store", "write"}
 
 // keyword is the built-in stand-in for a model. It compares words and understands
 // none: it calls the read-only tools whose descriptions share words with the message,
@@ -84,11 +88,16 @@ func heardIn(history untrusted.Prompt) (heard []string) {
 	return heard
 }
 
-// ordersChange reports whether the message starts with the verb of a changing tool.
+// ordersChange reports whether the message starts with a verb for a changing tool.
 func ordersChange(tools []adapters.Operation, m message) bool {
-	return len(m.words) > 1 && slices.ContainsFunc(tools, func(tool adapters.Operation) bool {
+	if len(m.words) < 2 {
+		return false
+	}
+	first := strings.ToLower(m.words[0])
+	ordered := slices.Contains(orders, first) && !strings.ContainsAny(m.text, "?？")
+	return slices.ContainsFunc(tools, func(tool adapters.Operation) bool {
 		verb, _, _ := strings.Cut(tool.Name, "_")
-		return changes(tool) && strings.EqualFold(m.words[0], verb)
+		return changes(tool) && (first == verb || ordered && tool.Name != "remind")
 	})
 }
 

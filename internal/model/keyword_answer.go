@@ -46,7 +46,7 @@ func gather(request Request, m message, heard []string) []source {
 	}
 	for _, said := range slices.Backward(heard) {
 		// An earlier question has the same words as this one, and answers nothing.
-		if !strings.ContainsAny(said, "?？") && !termsOf(said).within(m.terms) {
+		if !strings.ContainsAny(said, "?？") && !termsOf(said).within(m.terms, fillerWords) {
 			found = append(found, m.fromStatement(historyLabel, said))
 		}
 	}
@@ -66,7 +66,11 @@ func (m message) fromSteps(request Request) (found []source) {
 	signalled := len(m.words) <= maxSignalWords && len(readOnly(request.Tools)) == 1
 	for _, exchange := range slices.Concat(request.Steps...) {
 		i := slices.IndexFunc(tools, func(c candidate) bool { return c.tool.Name == exchange.Name })
-		if i < 0 || exchange.Failed {
+		if i < 0 {
+			continue
+		}
+		if exchange.Failed {
+			found = append(found, m.fromFailure(tools[i], exchange))
 			continue
 		}
 		wanted := tools[i].score > 0 || request.Occasion == Task || signalled
@@ -80,6 +84,16 @@ func (m message) fromSteps(request Request) (found []source) {
 	return found
 }
 
+// fromFailure says what became of a call for one named thing, such as "issue 99".
+func (m message) fromFailure(c candidate, exchange Exchange) source {
+	reasons := exchange.Result.Texts()
+	if c.score == 0 || len(c.args.exact) == 0 || len(reasons) == 0 {
+		return source{}
+	}
+	text := fmt.Sprintf("Tried: %s %s. %s", spaced(c.tool.Name), strings.Join(c.args.exact, ", "), m.excerpt(reasons[len(reasons)-1].Raw()))
+	return source{text, m.coverage(c.explains)}
+}
+
 func (m message) fromResult(c candidate, wanted bool, text string) source {
 	if isTopic(c.tool.Name) {
 		// The other agent has already chosen what to say.
@@ -87,6 +101,9 @@ func (m message) fromResult(c candidate, wanted bool, text string) source {
 			return source{}
 		}
 		answer := source{text: text}
+		if text == cannotChange {
+			answer.coverage = 1 // no passage is an answer to an order
+		}
 		for _, passage := range passageBreak.Split(text, -1) {
 			answer.coverage = max(answer.coverage, m.coverage(termsOf(passage), c.explains))
 		}
@@ -225,7 +242,7 @@ func compose(found []source, occasion Occasion) string {
 		if occasion != Task && (len(parts) == maxSources || s.coverage < nearBest*found[0].coverage) {
 			break
 		}
-		if !slices.Contains(parts, s.text) && (s.text != cannotChange || len(found) == 1) {
+		if !slices.Contains(parts, s.text) && (s.text != cannotChange || occasion != Task) {
 			parts = append(parts, s.text)
 		}
 	}

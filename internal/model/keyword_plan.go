@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ const (
 
 // commonplace holds words that descriptions use whatever their subject.
 var commonplace = termsOf("ask question request get one")
+
+var clauseEnd = regexp.MustCompile(`[.,;!?] |[。、，！？]`)
 
 // candidate is a call that a message could make.
 type candidate struct {
@@ -84,10 +87,24 @@ func plan(request Request, m message) []Call {
 	}
 	calls := make([]Call, len(picked))
 	for i, c := range picked {
+		if request.Occasion == Task && c.args.search && isTopic(c.tool.Name) {
+			c.args, _ = newMessage(m.clauseFor(c.explains)).fill(c.tool, nil)
+		}
 		args, _ := json.Marshal(c.args.values) // each value is valid JSON
 		calls[i] = Call{Name: untrusted.New(c.tool.Name), Args: untrusted.New(string(args))}
 	}
 	return calls
+}
+
+// clauseFor returns the part of a task that has most of a topic's terms, or all of it.
+func (m message) clauseFor(topic terms) string {
+	best, most := m.text, 0
+	for _, clause := range clauseEnd.Split(strings.Join(strings.Fields(m.text), " "), -1) {
+		if shared := topic.shared(termsOf(clause)); shared > most {
+			best, most = clause, shared
+		}
+	}
+	return best
 }
 
 // named picks every topic that the message names, and the operation that it names best.

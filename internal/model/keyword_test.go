@@ -123,6 +123,7 @@ func TestKeywordAnswersThroughTwoHops(t *testing.T) {
 		"hi":                                        nothing,
 		"":                                          nothing,
 		"Remind me to book a holiday":               cannotChange,
+		"Save this: the issue is payroll":           cannotChange,
 		"Comment on issue 7":                        cannotChange,
 		"Remember that the door code changed":       willRemember,
 	} {
@@ -196,6 +197,23 @@ func TestKeywordGathersForATask(t *testing.T) {
 	})
 	if !strings.HasPrefix(reply, "plan.md:1") || !strings.HasSuffix(reply, "Story 7\n\n(and 2 more)\n\n"+signature) {
 		t.Errorf("got %s", reply)
+	}
+}
+
+func TestKeywordGivesEachTopicItsPartOfATask(t *testing.T) {
+	task := wrapped("Write a report. List the open\nissues, and look up holidays in the handbook.")
+	_, calls := converse(t, Request{Tools: deskTools, Occasion: Task, Event: task}, performed)
+	slices.Sort(calls)
+	if want := []string{`publish_bugs{"text":"List the open issues"}`, `publish_handbook{"text":"and look up holidays in the handbook."}`}; !slices.Equal(calls, want) {
+		t.Errorf("got %q", calls)
+	}
+}
+
+func TestKeywordSaysWhyANamedThingWasNotFound(t *testing.T) {
+	failed := Exchange{Name: "get_issue", Args: []byte(`{"number":99}`), Result: wrapped("Failed: no such issue"), Failed: true}
+	request := Request{Tools: trackerTools, History: wrapped("Show issue 99", ""), Event: wrapped("issue 99"), Steps: [][]Exchange{{failed}}}
+	if reply, _ := converse(t, request, performed); unsigned(reply) != "Tried: get issue 99. Failed: no such issue" {
+		t.Errorf("got %q", reply)
 	}
 }
 
