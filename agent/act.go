@@ -17,6 +17,9 @@ import (
 // act settles the open tasks of the latest decision. All its questions are
 // published before any answer is waited for.
 func (t *turn) act() error {
+	if err := t.awaitPlace(); err != nil {
+		return err
+	}
 	tasks := t.Open()
 	if tasks[0].Kind == journal.Reply {
 		return t.deliver(tasks)

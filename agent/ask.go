@@ -87,6 +87,9 @@ func (t *turn) publish(task journal.Task) error {
 	if task.Kind == journal.Ask {
 		return nil
 	}
+	if t.model == nil && t.Stage == journal.Final {
+		t.place.pass()
+	}
 	return t.settle(task, "", &journal.Settled{State: bus.Done})
 }
 

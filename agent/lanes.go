@@ -6,18 +6,26 @@ import (
 	"github.com/bulkhead/bulkhead/internal/journal"
 )
 
-// lanes runs turns side by side, and those of one lane in order.
+// lanes keeps the turns of one lane in order, while all lanes run side by side.
 type lanes struct {
 	mu      sync.Mutex
-	queues  map[string][]queued
-	backlog int // turns in all the queues
+	byName  map[string]*lane
+	backlog int // turns in all the lanes
 	held    int // lanes whose first turn waits for the model or the budget
 	closed  bool
 }
 
-type queued struct {
-	id        string
-	recovered bool // it was open when this process started
+type lane struct {
+	turns int
+	last  chan struct{} // the passed channel of its latest turn
+}
+
+// place is a turn's position in its lane.
+type place struct {
+	// ahead is closed once every earlier turn has passed, and is nil for the first.
+	ahead <-chan struct{}
+	// pass lets the next turn go ahead.
+	pass func()
 }
 
 // laneOf names the lane of an event. Each event from outside a chat has its own,
@@ -49,45 +57,51 @@ func (r *runtime) resumeTurns() {
 	}
 }
 
+// enqueue starts the turn of an event, at the end of its lane.
 func (r *runtime) enqueue(event journal.Event, recovered bool) {
-	lane, l := r.laneOf(event), &r.lanes
+	name, l := r.laneOf(event), &r.lanes
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
 		return
 	}
-	if l.queues == nil {
-		l.queues = map[string][]queued{}
+	if l.byName == nil {
+		l.byName = map[string]*lane{}
 	}
-	l.queues[lane] = append(l.queues[lane], queued{id: event.ID, recovered: recovered})
+	if l.byName[name] == nil {
+		l.byName[name] = &lane{}
+	}
+	own, passed := l.byName[name], make(chan struct{})
+	t := &turn{runtime: r, id: event.ID, recovered: recovered, place: place{ahead: own.last, pass: sync.OnceFunc(func() { close(passed) })}}
+	own.last = passed
+	own.turns++
 	l.backlog++
-	if len(l.queues[lane]) == 1 {
-		first := l.queues[lane][0]
-		r.goroutines.Go(func() { r.drain(lane, first) })
-	}
-}
-
-func (r *runtime) drain(lane string, next queued) {
-	for more := true; more && r.working.Err() == nil; {
-		r.takeTurn(next)
-		next, more = r.lanes.advance(lane)
+	r.goroutines.Go(func() {
+		t.take()
+		l.leave(name)
 		r.vacancy.raise()
 		r.report.activityChanged()
-	}
+	})
 }
 
-// advance drops a lane's first turn and returns the next.
-func (l *lanes) advance(lane string) (next queued, more bool) {
+// awaitPlace waits for the turns ahead in the lane.
+func (t *turn) awaitPlace() error {
+	if t.place.ahead != nil {
+		if err := await(t.working, t.place.ahead, forever); err != nil {
+			return err
+		}
+		t.place.ahead = nil
+	}
+	return nil
+}
+
+func (l *lanes) leave(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.backlog--
-	rest := l.queues[lane][1:]
-	if len(rest) == 0 {
-		delete(l.queues, lane)
-		return queued{}, false
+	if l.byName[name].turns--; l.byName[name].turns == 0 {
+		delete(l.byName, name)
 	}
-	l.queues[lane] = rest
-	return rest[0], true
 }
 
 func (l *lanes) addHeld(change int) {
@@ -100,7 +114,7 @@ func (l *lanes) addHeld(change int) {
 func (l *lanes) load() (backlog int, busy bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.backlog, len(l.queues) > l.held
+	return l.backlog, len(l.byName) > l.held
 }
 
 // close keeps new turns from starting. They are in the log for the next process.

@@ -13,8 +13,12 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// maxRecoveries is how often the process may die under a turn that makes no progress.
-const maxRecoveries = 5
+const (
+	// maxRecoveries is how often the process may die under a turn that makes no progress.
+	maxRecoveries = 5
+	// typingDelay spares the service a call when the reply comes at once.
+	typingDelay = 200 * time.Millisecond
+)
 
 // errSetAside ends the work on a turn that was parked or given up.
 var errSetAside = errors.New("the turn was set aside")
@@ -26,18 +30,27 @@ type turn struct {
 	*journal.Turn // as of this turn's latest record; nil once it is over
 
 	id         string
+	place      place
 	recovered  bool
-	stopTyping context.CancelFunc
+	stopTyping func()
 }
 
-func (r *runtime) takeTurn(next queued) {
-	t := &turn{runtime: r, Turn: r.journal.Turn(next.id), id: next.id, recovered: next.recovered}
+func (t *turn) take() {
 	defer t.quiet()
-	for t.Turn != nil && t.Parked.IsZero() && r.working.Err() == nil {
+	// A relay's decisions depend on nothing earlier, so they need not wait, and can share
+	// a sync. Only its effects keep their order.
+	if t.model != nil && t.awaitPlace() != nil {
+		return
+	}
+	t.Turn = t.journal.Turn(t.id)
+	for t.Turn != nil && t.Parked.IsZero() && t.working.Err() == nil {
 		// Any other error is the agent stopping, which the loop notices.
-		if err := t.guarded(t.advance); err != nil && !errors.Is(err, errSetAside) && r.working.Err() == nil {
+		if err := t.guarded(t.advance); err != nil && !errors.Is(err, errSetAside) && t.working.Err() == nil {
 			_ = t.giveUp(wire.Crashing, err)
 		}
+	}
+	if t.awaitPlace() == nil {
+		t.place.pass()
 	}
 }
 
@@ -140,11 +153,10 @@ func (t *turn) typing() {
 		return
 	}
 	ctx, cancel := context.WithCancel(t.working)
-	t.stopTyping = cancel
 	route := t.Event.Route
-	go replier.Working(ctx, adapters.Event{
-		ID: t.Event.Origin, Sender: route.User, Room: route.Room, Direct: route.Direct, ReplyTo: route.ReplyTo,
-	})
+	event := adapters.Event{ID: t.Event.Origin, Sender: route.User, Room: route.Room, Direct: route.Direct, ReplyTo: route.ReplyTo}
+	show := time.AfterFunc(typingDelay, func() { replier.Working(ctx, event) })
+	t.stopTyping = func() { show.Stop(); cancel() }
 }
 
 func (t *turn) quiet() {
