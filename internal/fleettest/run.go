@@ -157,3 +157,6 @@ func (f *Fleet) AwaitOutput(text string) string {
 
 // Log returns what the supervisor has logged, over all its runs.
 func (f *Fleet) Log() string { return f.log.String() }
+
+// Output returns what the terminal agent has written, over all runs.
+func (f *Fleet) Output() string { return f.out.String() }
