@@ -8,6 +8,8 @@ MAINTAINER ?= Bulkhead <root@localhost>
 FROM       ?= bin
 NATIVE     ?= $(FROM)/supervisor
 
+# episodes links none of the code that carries the version in the other programs.
+LDFLAGS  += -X main.release=$(VERSION)
 PROGRAMS := supervisor episodes agent-chat agent-http agent-workspace
 # A version that dpkg can order: the tag, or without one the number of commits.
 RELEASE = $(subst -,+,$(if $(findstring .,$(VERSION)),$(VERSION:v%=%),0.0.$(shell git rev-list --count HEAD 2>/dev/null || echo 0)+$(VERSION)))

@@ -102,7 +102,9 @@ func newCgroup(t *testing.T) *os.File {
 	_, below, _ := strings.Cut(string(own), "0::")
 	dir, err := os.MkdirTemp(filepath.Join(mount, strings.TrimSpace(below)), "bulkhead-test")
 	must(t, err)
-	t.Cleanup(func() { fleettest.Eventually(t, "the removal of "+dir, func() bool { return removeCgroup(dir) == nil }) })
+	t.Cleanup(func() {
+		fleettest.Eventually(t, "the removal of "+dir, func() bool { return removeCgroup(dir) == nil })
+	})
 	must(t, os.Chmod(dir, 0o755))
 	for _, name := range []string{".", "cgroup.procs", "cgroup.threads", "cgroup.subtree_control"} {
 		must(t, os.Chown(filepath.Join(dir, name), firstID, firstID))

@@ -31,6 +31,7 @@ func startService(m *machine) service {
 	contains(m.t, m.do("supervisor check"), "/srv/bulkhead/team/notes", "team.credentials/TELEGRAM_TOKEN")
 	m.write("/etc/bulkhead/team.toml", s.fleetFile("/srv/bulkhead/team/notes"))
 	m.write("/etc/bulkhead/team.credentials/TELEGRAM_TOKEN", faketelegram.Token)
+	m.do("supervisor approvals") // so that root, not systemd, makes the data directory
 	m.do("supervisor check --connect && systemctl enable --now bulkhead@team")
 	return s
 }
@@ -154,6 +155,10 @@ func runsASecondFleet(s service) {
 	s.expect(1, "systemctl start bulkhead@home")
 	s.write("/etc/systemd/system/bulkhead@home.service.d/override.conf", manualBlock(s.t, "BindPaths"))
 	s.do(manualBlock(s.t, "setfacl") + "systemctl daemon-reload && systemctl start bulkhead@home")
+	inside := "nsenter --mount --target $(systemctl show bulkhead@home --value -p MainPID) "
+	s.do(inside + "setpriv --reuid=bulkhead --regid=bulkhead --clear-groups touch /home/ada/notes/inbox/new.md")
+	s.do(asAda + "test -w /home/ada/notes/inbox/new.md")
+	fleettest.Equal(s.t, "the data that it sees", s.do(inside+"ls /var/lib/bulkhead"), "home")
 	contains(s.t, s.expect(2, "supervisor status"), "-f home or -f team")
 	contains(s.t, s.do("supervisor status -f home --json"), `"state": "running"`)
 	contains(s.t, s.expect(78, "supervisor status -f fleet.toml"), "no such fleet file")
