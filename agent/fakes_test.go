@@ -177,8 +177,8 @@ func (c *fakeChat) say(user, text string) {
 	c.raise(adapters.Event{Text: text, Sender: user, Room: user, Conversation: user, Direct: true})
 }
 
-func (c *fakeChat) sayIn(room, user, text string) {
-	c.raise(adapters.Event{Text: text, Sender: user, Room: room, Conversation: room})
+func (c *fakeChat) sayInRoom(user, text string) {
+	c.raise(adapters.Event{Text: text, Sender: user, Room: "room", Conversation: "room"})
 }
 
 func (c *fakeChat) Describe() adapters.Description {

@@ -21,7 +21,7 @@ const (
 
 // readAdapter stores the adapter's events until they end or the agent stops.
 func (r *runtime) readAdapter() {
-	source := r.adapter.(adapters.Source) //nolint:errcheck // checked by configure
+	source := r.adapter.(adapters.Source) // checked by configure
 	// A cursor means nothing at another pin.
 	name := "pin " + journal.Short(journal.Derive(r.config.Pin))
 	cursor := journal.View(r.journal, func(s *journal.State) string { return s.Cursors[name] })

@@ -24,7 +24,7 @@ func (s *spell) propose(ctx context.Context, revision lessons.Revision) error {
 	current := s.knowledge.Text(revision.Document)
 	revision.Base, revision.Text = lessons.Hash(current), untrusted.New(text)
 	if err := s.knowledge.CheckRevision(revision); err != nil || text == strings.TrimSpace(current.Raw()) {
-		return nil //nolint:nilerr // a bad proposal is the model's fault, and ends nothing
+		return nil // a bad proposal is the model's fault, and ends nothing
 	}
 	unlock, err := s.verdicts.lock(ctx, "")
 	if err != nil {

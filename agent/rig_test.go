@@ -15,6 +15,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/adapters"
 	"github.com/bulkhead/bulkhead/episodes"
+	"github.com/bulkhead/bulkhead/internal/journal"
 	"github.com/bulkhead/bulkhead/internal/model"
 	"github.com/bulkhead/bulkhead/internal/wire"
 	"github.com/bulkhead/bulkhead/pinned"
@@ -68,8 +69,30 @@ func (r *rig) add(name string, adapter adapters.Adapter, think script, options .
 		option(&m.config)
 	}
 	m.start()
-	r.Cleanup(m.stop)
+	r.Cleanup(func() {
+		m.stop()
+		if !slices.Contains(m.problems(), wire.LogDamaged) {
+			live := m.storedState()
+			must(r.T, os.RemoveAll(filepath.Join(m.dir, "checkpoint.json")))
+			same(r.T, "the state that the log alone gives", m.storedState(), live)
+		}
+	})
 	return m
+}
+
+// storedState returns the state that the agent would start with.
+func (m *member) storedState() string {
+	root, err := os.OpenRoot(m.dir)
+	must(m.rig.T, err)
+	defer root.Close()
+	log, err := journal.Open(root)
+	must(m.rig.T, err)
+	defer log.Close()
+	return journal.View(log, func(s *journal.State) string {
+		encoded, err := json.Marshal(s)
+		must(m.rig.T, err)
+		return string(encoded)
+	})
 }
 
 func asks(topic string, answerers ...string) func(*wire.Config) {

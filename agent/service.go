@@ -93,7 +93,7 @@ func (s *service) start(ctx context.Context, config wire.Config) (wire.Health, e
 func (s *service) describe(_ context.Context, config wire.Config) (wire.Described, error) {
 	adapter, err := s.configure(config)
 	if err != nil {
-		return wire.Described{Errors: strict.SettingErrors(err)}, nil //nolint:nilerr // the errors are the result
+		return wire.Described{Errors: strict.SettingErrors(err)}, nil
 	}
 	return wire.Described{Description: adapter.Describe()}, nil
 }

@@ -55,6 +55,10 @@ type Journal struct {
 
 	mu    sync.Mutex
 	state *State
+	// applied is the seq of the last record in the state, and early holds the commits
+	// that came back before their turn, by the seq that they follow.
+	applied uint64
+	early   map[uint64]*commit
 	// unsaved is roughly how many bytes a restart would replay, and saved is the size
 	// of the last checkpoint.
 	unsaved, saved int
@@ -73,7 +77,7 @@ func Open(dir *os.Root) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{dir: dir, log: log}
+	j := &Journal{dir: dir, log: log, applied: log.Head().Seq, early: map[uint64]*commit{}}
 	if err := j.replay(); err != nil {
 		log.Close()
 		return nil, err
@@ -101,10 +105,11 @@ func (j *Journal) replay() error {
 func (j *Journal) apply(change Change, record episodes.Record) {
 	const overhead = 200
 	change.apply(j.state, record)
+	j.applied = record.After.Seq
 	j.unsaved += len(record.Text) + len(record.Data) + overhead
 }
 
-// Commit makes the entries durable and then applies them. It returns the events of
+// Commit makes one or more entries durable and then applies them. It returns the events of
 // the turns that they opened.
 func (j *Journal) Commit(entries ...Entry) ([]Event, error) {
 	j.quiet.RLock()
@@ -113,14 +118,32 @@ func (j *Journal) Commit(entries ...Entry) ([]Event, error) {
 	if err != nil {
 		return nil, err
 	}
+	own := &commit{entries: entries, records: records, opened: make(chan []Event, 1)}
+	j.applyInOrder(own)
+	return <-own.opened, nil
+}
+
+// commit is entries that are durable, and wait to be applied.
+type commit struct {
+	entries []Entry
+	records []episodes.Record
+	opened  chan []Event
+}
+
+// applyInOrder applies every commit whose predecessors have been applied. Commits that
+// shared a sync come back in any order, and a replay must give the same state.
+func (j *Journal) applyInOrder(arrived *commit) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for at, record := range records {
-		j.apply(entries[at].Change, record)
+	j.early[arrived.records[0].Before.Seq] = arrived
+	for next := j.early[j.applied]; next != nil; next = j.early[j.applied] {
+		delete(j.early, j.applied)
+		for at, record := range next.records {
+			j.apply(next.entries[at].Change, record)
+		}
+		next.opened <- j.state.opened
+		j.state.opened = nil
 	}
-	opened := j.state.opened
-	j.state.opened = nil
-	return opened, nil
 }
 
 func (j *Journal) append(entries []Entry) ([]episodes.Record, error) {

@@ -62,6 +62,6 @@ func (j *Journal) logSnapshot() error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.unsaved += len(body)
+	j.applied, j.unsaved = j.log.Head().Seq, j.unsaved+len(body)
 	return nil
 }
