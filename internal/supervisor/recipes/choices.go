@@ -18,7 +18,7 @@ var Recipes = []Recipe{
 	{Name: "notes", About: "capture notes, recall them, and set reminders", folder: "notes",
 		try: `ask "What are my plans?"`, needsLLM: "save a note or set a reminder"},
 	{Name: "triage", About: "draft replies to new issues, for approval", folder: "runbook", posts: true,
-		try: "open an issue, and look at `supervisor approvals`", needsLLM: "draft a reply"},
+		try: "open an issue: it is announced in the chat, and any draft waits in `supervisor approvals`", needsLLM: "draft a reply"},
 }
 
 // Chat is one chat service.
