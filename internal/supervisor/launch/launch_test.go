@@ -62,6 +62,25 @@ func TestHandoverPassesOverLinks(t *testing.T) {
 	}
 }
 
+// An ordinary user hands nothing over, and may keep an agent's directory elsewhere.
+func TestRootFollowsNoLinkToAnAgentsDirectory(t *testing.T) {
+	for _, link := range []string{"agents", "agents/desk"} {
+		data, outside := t.TempDir(), t.TempDir()
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(data, link)), 0o700))
+		must(t, errors.Join(os.Mkdir(outside+"/desk", 0o755), os.Symlink(outside, filepath.Join(data, link))))
+		p, err := launch.Start(t.Context(), filled(t, launch.Spec{Dir: data + "/agents/desk"}))
+		if err == nil {
+			p.Kill()
+		}
+		if refused := err != nil && strings.Contains(err.Error(), "is a link"); refused != (os.Geteuid() == 0) {
+			t.Errorf("as user %d, a link at %s gave %v", os.Geteuid(), link, err)
+		}
+		if owner := ownerOf(t, outside+"/desk"); owner != os.Geteuid() {
+			t.Errorf("a link at %s gave its target to %d", link, owner)
+		}
+	}
+}
+
 func TestWritableSubfolderIsCreatedAndWatched(t *testing.T) {
 	folder := t.TempDir()
 	must(t, os.Chmod(folder, 0o755))
@@ -72,14 +91,25 @@ func TestWritableSubfolderIsCreatedAndWatched(t *testing.T) {
 	if text, err := os.ReadFile(filepath.Join(folder, "inbox/today.md")); string(text) != "note" {
 		t.Errorf("the note holds %q, %v", text, err)
 	}
+	start(t, launch.Spec{Folder: folder, Writable: []string{".", "inbox/2026/may"}})
+	if info, err := os.Stat(folder + "/inbox/2026/may"); err != nil || !info.IsDir() {
+		t.Errorf("a nested subfolder: %v", err)
+	}
 }
 
-func TestWritableSubfolderCannotLeadOut(t *testing.T) {
-	folder := t.TempDir()
-	must(t, os.Symlink(t.TempDir(), filepath.Join(folder, "inbox")))
-	_, err := launch.Start(t.Context(), filled(t, launch.Spec{Folder: folder, Writable: []string{"inbox"}}))
-	if err == nil || !strings.Contains(err.Error(), "writable subfolder") {
-		t.Errorf("got %v", err)
+func TestWritableSubfolderIsNeverALink(t *testing.T) {
+	for _, target := range []string{t.TempDir(), ".", "docs"} {
+		folder := t.TempDir()
+		must(t, errors.Join(os.Chmod(folder, 0o755), os.Mkdir(folder+"/docs", 0o755), os.Symlink(target, folder+"/inbox")))
+		for _, writable := range []string{"inbox", "inbox/new"} {
+			p, err := launch.Start(t.Context(), filled(t, launch.Spec{Folder: folder, Writable: []string{writable}}))
+			if err == nil {
+				p.Kill()
+			}
+			if err == nil || !strings.Contains(err.Error(), "inbox is a link") {
+				t.Errorf("%s, by a link to %s: got %v", writable, target, err)
+			}
+		}
 	}
 }
 
