@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bulkhead/bulkhead/internal/supervisor/confine"
 	"github.com/bulkhead/bulkhead/internal/supervisor/launch"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -28,9 +27,6 @@ func TestEveryAttemptWorksUnconfined(t *testing.T) {
 
 func (s *scene) spec(t *testing.T, name string) launch.Spec {
 	t.Helper()
-	if missing := confine.Missing(); len(missing) > 0 {
-		t.Fatalf("%s; %s", missing[0].Cause(), missing[0].Remedy())
-	}
 	binary, err := launch.Load(hostileBinary(), "")
 	must(t, err)
 	t.Cleanup(func() { binary.Close() })

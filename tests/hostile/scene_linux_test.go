@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/supervisor/confine"
 )
 
 const (
@@ -34,6 +36,9 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) (status int, err error) {
+	if err := unfit(confine.Missing()); err != nil {
+		return 1, err
+	}
 	if binaries, err = os.MkdirTemp("", "hostile"); err != nil {
 		return 1, err
 	}
