@@ -29,6 +29,12 @@ func (t *turn) act() error {
 		if err := t.working.Err(); err != nil {
 			return err
 		}
+		if task.Kind == journal.Ask && task.Approved {
+			// Its wait starts now, however long ago it was decided or approved.
+			envelope := *task.Envelope
+			envelope.Deadline = t.deadlineFor(task.Topic, time.Now(), time.Time{})
+			task.Envelope = &envelope
+		}
 		if err := t.begin(task); err != nil {
 			return err
 		}
@@ -64,6 +70,12 @@ func (t *turn) begin(task journal.Task) error {
 		return t.revise(task)
 	case task.Kind != journal.Send && (!exists || tool.kind != task.Kind):
 		return t.reject(task, errors.New("the fleet file no longer offers this"))
+	case task.Surface != "" && task.Surface != t.surfaceID():
+		changed := errors.New("the pin or the adapter's settings have changed since it was approved")
+		if task.Attempted {
+			return t.leaveUncertain(task, changed)
+		}
+		return t.reject(task, changed)
 	case t.needsApproval(task):
 		return t.queue(task)
 	case task.Kind == journal.Operate && tool.Changes:
@@ -157,6 +169,9 @@ func (t *turn) change(task journal.Task, tool tool) error {
 	}
 	receipt := t.receipt(task, bus.Done)
 	receipt.Detail = t.detail(result.Receipt)
+	if task.Approved {
+		receipt.ID = journal.Short(task.Hash())
+	}
 	return t.settle(task, cmp.Or(result.Text, "Done."), &journal.Settled{
 		State: bus.Done, Receipts: []bus.Receipt{receipt}, Senders: t.pinSender(), Observed: result.Observed,
 	})

@@ -9,8 +9,11 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// unavailableError says why a question cannot be put to the model now. The asker is
-// told so at once, where any other turn would wait.
+// canWait reports whether the turn may wait for a model that is away. An asker is told
+// at once, and a reminder is passed on as it stands.
+func (t *turn) canWait() bool { return !t.isQuestion() && t.Event.Source != journal.FromReminder }
+
+// unavailableError says why a turn that cannot wait is not put to the model.
 type unavailableError struct{ code wire.Code }
 
 func (e *unavailableError) Error() string { return e.code.Cause() }
@@ -32,6 +35,9 @@ func (t *turn) callModel(complete func(context.Context) (model.Reply, error)) (m
 
 func (t *turn) admitAndCall(ctx context.Context, complete func(context.Context) (model.Reply, error)) (model.Reply, error) {
 	for {
+		if t.reload(); t.Forgotten {
+			return model.Reply{}, &unavailableError{wire.Forgotten}
+		}
 		t.typing()
 		t.wanted.raise()
 		reply, wait, err := t.tryModel(ctx, complete)
@@ -94,7 +100,7 @@ func (t *turn) hold(ctx context.Context, wait pause) error {
 		return await(ctx, wait.wake, wait.delay)
 	}
 	t.report.changed.raise()
-	if t.isQuestion() {
+	if !t.canWait() {
 		return &unavailableError{code}
 	}
 	t.quiet()

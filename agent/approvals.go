@@ -97,14 +97,17 @@ func (r *runtime) decide(ctx context.Context, decision wire.Decision) (wire.None
 	}
 	held := pending[at]
 	judged := &journal.Judged{Hash: decision.Hash, UID: &decision.UID}
-	if decision.Approve {
-		judged.Deadline = r.deadlineFor(held.Action.Topic, now, time.Time{})
-	} else {
+	if !decision.Approve {
 		judged.Refusal = r.refusal(held, bus.Denied)
+	} else if held.Action.Kind == journal.Operate {
+		judged.Surface = r.surfaceID()
 	}
 	defer r.report.changed.raise()
 	return wire.None{}, r.commitOnce(journal.Entry{Trace: held.Event.Trace, Change: judged})
 }
+
+// surfaceID changes with whatever decides where an operation goes.
+func (r *runtime) surfaceID() string { return journal.Derive(r.config.Pin, r.config.Adapter) }
 
 func (r *runtime) refusal(held journal.Held, state bus.State) *bus.Receipt {
 	receipt := receiptFor(r.config.Name, held.Action, state)

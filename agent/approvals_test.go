@@ -3,10 +3,12 @@ package agent
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/internal/model"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -140,5 +142,55 @@ func TestAGatedQuestionIsAskedAfterApprovalAndItsAnswerPassedOn(t *testing.T) {
 		same(r.T, "questions", len(r.bus.on("desk.web")), 0)
 		invoke(desk, wire.Decide, wire.Decision{Hash: invoke(desk, wire.Approvals, wire.None{})[0].Hash, Approve: true})
 		equal(r.T, "the notice", chat.done()[1:], "1: web: re: q\n\n[bulkhead] desk: publish_web done")
+	})
+}
+
+func TestAQuestionApprovedWhileStoppedIsAnswered(t *testing.T) {
+	withRig(t, func(r *rig) {
+		chat := &fakeChat{}
+		desk := r.add("desk", chat, uses("publish_web"), asks("web", "web"), func(c *wire.Config) { c.Topics[0].Approve = true })
+		r.add("web", &fakeAPI{}, echoes, reads("desk.web"))
+		chat.say("1", "q")
+		chat.done()
+		desk.config.Offline = true
+		desk.restart()
+		invoke(desk, wire.Decide, wire.Decision{Hash: invoke(desk, wire.Approvals, wire.None{})[0].Hash, Approve: true})
+		pass(20 * time.Minute)
+		desk.config.Offline = false
+		desk.restart()
+		pass(time.Minute)
+		contains(r.T, fmt.Sprint(chat.done()[1:]), "re: q")
+	})
+}
+
+func TestAnApprovalDoesNotFollowAChangedPin(t *testing.T) {
+	withRig(t, func(r *rig) {
+		_, api, _, tracker, pending := askForAPost(r)
+		tracker.config.Offline = true
+		tracker.restart()
+		invoke(tracker, wire.Decide, wire.Decision{Hash: pending.Hash, Approve: true})
+		tracker.config.Offline, tracker.config.Pin = false, "https://production.example"
+		tracker.restart()
+		equal(r.T, "effects at another pin", api.done())
+	})
+}
+
+func TestEachApprovedChangeIsAnnounced(t *testing.T) {
+	withRig(t, func(r *rig) {
+		chat, api := &fakeChat{}, &fakeAPI{}
+		r.add("desk", chat, nil, reads("tracker.news"))
+		tracker := r.add("tracker", api, func(_ context.Context, request model.Request) (model.Reply, error) {
+			if len(request.Steps) > 0 {
+				return says("drafted"), nil
+			}
+			return model.Reply{Calls: []model.Call{calling("post", `{"text":"a"}`), calling("post", `{"text":"b"}`)}}, nil
+		})
+		api.raise(adapters.Event{Text: "new issue"})
+		chat.done()
+		for _, pending := range invoke(tracker, wire.Approvals, wire.None{}) {
+			invoke(tracker, wire.Decide, wire.Decision{Hash: pending.Hash, Approve: true})
+			chat.done()
+		}
+		same(r.T, "notices", strings.Count(fmt.Sprint(chat.done()), "post done"), 2)
 	})
 }

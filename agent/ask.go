@@ -13,6 +13,9 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
+// catchUpTime is how long after a start the answers on the bus are given to arrive.
+const catchUpTime = 10 * time.Second
+
 // envelope returns the next hop of this turn's trace.
 func (t *turn) envelope(id string) *bus.Envelope {
 	cause := t.id
@@ -99,12 +102,17 @@ func (t *turn) gather(question journal.Task) error {
 	answerers := t.answerersOf(question.Topic)
 	arrived, leave := t.answers.join(question.Key)
 	defer leave()
+	// An answer that came in time while this agent was down is still on its way in.
+	deadline := question.Envelope.Deadline
+	if catchUp := t.started.Add(catchUpTime); t.Began.Before(t.started) && deadline.Before(catchUp) {
+		deadline = catchUp
+	}
 	for {
 		next := arrived.next()
-		t.Turn = t.journal.Turn(t.id)
+		t.reload()
 		step := t.LastStep()
 		question = step[slices.IndexFunc(step, func(task journal.Task) bool { return task.Key == question.Key })]
-		left := time.Until(question.Envelope.Deadline)
+		left := time.Until(deadline)
 		if len(question.Answers) >= len(answerers) || left <= 0 {
 			break
 		}

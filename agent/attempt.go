@@ -25,8 +25,12 @@ func (t *turn) attempt(task journal.Task, repeatable bool, try func(ctx context.
 	if err := t.beforeCall(); err != nil {
 		return "", nil, err
 	}
-	maybeDone := task.Attempted
+	maybeDone, failing := task.Attempted, slotSend+slot(task.Key)
+	defer t.report.clear(failing)
 	for retry := t.patience(task); t.working.Err() == nil; {
+		if t.reload(); t.Forgotten && !maybeDone && task.Kind != journal.Reply {
+			return bus.NotDone, errors.New(wire.Forgotten.Cause()), nil
+		}
 		if err := t.record("", &journal.Attempted{TaskID: t.idOf(task)}); err != nil {
 			return "", nil, err
 		}
@@ -34,7 +38,6 @@ func (t *turn) attempt(task journal.Task, repeatable bool, try func(ctx context.
 		cause = try(ctx, maybeDone)
 		cancel()
 		if cause == nil {
-			t.report.clear(slotSend)
 			return bus.Done, nil, nil
 		}
 		outcome, _ := adapters.OutcomeOf(cause)
@@ -43,8 +46,8 @@ func (t *turn) attempt(task journal.Task, repeatable bool, try func(ctx context.
 				return "", nil, err
 			}
 		}
-		if task.Kind == journal.Reply && outcome != adapters.Rejected && retry.tries > 1 {
-			t.report.set(slotSend, problemOf(wire.PinFailing, cause))
+		if (task.Kind == journal.Reply || task.Approved) && outcome != adapters.Rejected && retry.tries > 1 {
+			t.report.set(failing, problemOf(wire.PinFailing, cause))
 		}
 		if (!maybeDone || repeatable) && retry.wait(cause) || t.working.Err() != nil {
 			continue

@@ -101,3 +101,24 @@ func TestTheTimeOfAReminder(t *testing.T) {
 		contains(t, fmt.Sprint(due.Format(time.RFC3339), err), want)
 	}
 }
+
+func TestAReminderIsOnTimeWithoutTheModel(t *testing.T) {
+	for name, trouble := range map[string]script{"down": failsWith(status(503, 0)), "unusable": failsWith(model.ErrUnusable)} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				chat := &fakeChat{}
+				desk := r.add("desk", chat, func(_ context.Context, request model.Request) (model.Reply, error) {
+					if len(request.Steps) > 0 {
+						return says("set"), nil
+					}
+					return model.Reply{Calls: []model.Call{calling("remind", `{"at":"90m","text":"take the pills"}`)}}, nil
+				})
+				chat.say("1", "remind me")
+				chat.done()
+				desk.thinks(trouble)
+				pass(8 * time.Hour)
+				contains(r.T, fmt.Sprintf("%q", chat.done()), "take the pills")
+			})
+		})
+	}
+}

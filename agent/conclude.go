@@ -17,6 +17,10 @@ const maxReply = 64 << 10
 // route, which the model has no say in.
 func (t *turn) conclude(text string, decided *journal.Decided) error {
 	decided.Turn, decided.Stage = t.id, journal.Final
+	if text == "" && t.Event.Source == journal.FromReminder {
+		// Somebody asked for this message, whatever has become of the model.
+		text, decided.Reason = t.Text, ""
+	}
 	receipts := t.Receipts
 	switch {
 	case decided.Reason != "":

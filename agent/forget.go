@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/bulkhead/bulkhead/bus"
 	"github.com/bulkhead/bulkhead/internal/journal"
@@ -12,8 +13,12 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// maxEffects is how many of the changes that cannot be undone are listed: the latest.
-const maxEffects = 1000
+const (
+	// maxEffects is how many of the changes that cannot be undone are listed: the latest.
+	maxEffects = 1000
+	// unreadFor is longer than the bus keeps a message.
+	unreadFor = 31 * 24 * time.Hour
+)
 
 // forget takes back what derives from a sender in this agent. The request is logged
 // first, so a start after a crash finishes it.
@@ -35,26 +40,36 @@ func (r *runtime) forget(ctx context.Context, request wire.Forgetting) (wire.For
 		return result, err
 	}
 	defer r.report.changed.raise()
-	if err := errors.Join(r.finishForgetting(), r.commitOnce(journal.Entry{Change: forgot})); err != nil {
+	if err := r.commitOnce(journal.Entry{Change: forgot}); err != nil {
 		return wire.Forgot{}, err
 	}
-	return result, r.finishForgetting()
+	if err := r.finishForgetting(); err != nil {
+		result.Unfinished = err.Error()
+	}
+	return result, nil
 }
 
 func ofKnowledge(forgot *journal.Forgot) lessons.Forget {
 	return lessons.Forget{Sender: forgot.Sender, Through: forgot.Through, Traces: forgot.Traces, Deep: forgot.Deep}
 }
 
-// finishForgetting brings the knowledge files into line with a logged forgetting.
+// finishForgetting brings the knowledge files into line with each logged forgetting.
+// A crash or a refused file may have held one up, so it precedes each use of them.
 func (r *runtime) finishForgetting() error {
-	forgot := journal.View(r.journal, func(s *journal.State) *journal.Forgot { return s.Forgetting })
-	if forgot == nil {
-		return nil
-	}
-	if _, err := r.knowledge.Forget(ofKnowledge(forgot)); err != nil {
+	unlock, err := r.unlearning.lock(r.acting, "")
+	if err != nil {
 		return err
 	}
-	return r.commitOnce(journal.Entry{Change: &journal.Forgot{Sender: forgot.Sender, UID: forgot.UID, Done: true}})
+	defer unlock()
+	for _, forgot := range journal.View(r.journal, func(s *journal.State) []*journal.Forgot { return s.Forgetting }) {
+		if _, err := r.knowledge.Forget(ofKnowledge(forgot)); err != nil {
+			return err
+		}
+		if err := r.commitOnce(journal.Entry{Change: &journal.Forgot{Sender: forgot.Sender, UID: forgot.UID, Done: true}}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // survey works out what a forgetting reaches, and changes nothing. The caller comes
@@ -63,10 +78,10 @@ func (r *runtime) survey(forgot *journal.Forgot) (wire.Forgot, error) {
 	dry := ofKnowledge(forgot)
 	dry.DryRun = true
 	stored, err := r.knowledge.Forget(dry)
-	if err != nil {
-		return wire.Forgot{}, err
-	}
 	result := forgotOf(stored)
+	if err != nil {
+		result.Unfinished = err.Error()
+	}
 	result.Turns = journal.View(r.journal, func(s *journal.State) (turns int) {
 		result.History, result.Reminders, result.Approvals, turns = forgot.Count(s)
 		return turns
@@ -78,7 +93,8 @@ func (r *runtime) survey(forgot *journal.Forgot) (wire.Forgot, error) {
 			return
 		}
 		// What was published may still lie unread on the bus, so its trace goes round too.
-		if published := addEffects(&result, turn); recalledIt || published && slices.Contains(turn.Event.Senders, forgot.Sender) {
+		mayBeUnread := addEffects(&result, turn) && time.Since(turn.Began) < unreadFor
+		if recalledIt || mayBeUnread && slices.Contains(turn.Event.Senders, forgot.Sender) {
 			traces[turn.Event.Trace] = true
 		}
 	}

@@ -28,14 +28,14 @@ type place struct {
 	pass func()
 }
 
-// laneOf names the lane of an event. Each event from outside a chat has its own,
+// laneOf names the lane of an event. Each event but a chat message has its own,
 // except that what code merely passes on keeps the order of its source.
 func (r *runtime) laneOf(event journal.Event) string {
 	switch {
+	case event.Source == journal.FromApproval, event.Source == journal.FromNotice, event.Source == journal.FromReminder:
+		return event.ID
 	case event.Conversation != "":
 		return "conversation " + event.Conversation
-	case event.Source == journal.FromApproval || event.Source == journal.FromNotice:
-		return event.ID
 	case r.config.Model == nil || event.Notice:
 		return "from " + event.From
 	default:

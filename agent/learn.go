@@ -45,6 +45,9 @@ func (r *runtime) distillAll() {
 		if done.Held > 0 {
 			r.report.warnOnce(wire.Problem{Code: wire.LessonsHeld})
 		}
+		if done.Skipped > 0 {
+			r.report.warn(wire.Problem{Code: wire.ModelUnusable})
+		}
 		if (err != nil || done.Stopped != nil) && r.working.Err() == nil {
 			r.report.warn(wire.Problem{Code: wire.DistillFailed})
 		}
@@ -78,6 +81,9 @@ func (r *runtime) distill(ctx context.Context, budget int) (wire.Distilled, erro
 		return wire.Distilled{}, err
 	}
 	defer unlock()
+	if err := r.finishForgetting(); err != nil {
+		return wire.Distilled{}, err
+	}
 	var saved journal.Bookmark
 	// With no cursor yet, this leaves the zero value, which is the start.
 	_ = json.Unmarshal([]byte(journal.View(r.journal, func(s *journal.State) string { return s.Cursors[distillCursor] })), &saved)

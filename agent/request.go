@@ -30,6 +30,7 @@ type shown struct {
 
 // request builds the next model request inside one budget, halved shrinks times.
 func (t *turn) request(shrinks int) (request model.Request, seen shown) {
+	_ = t.finishForgetting() // a refused file counts as empty
 	limits, size := t.config.Limits, t.limitsOfRequest(shrinks)
 	request = model.Request{
 		Occasion: t.occasion(), Tools: t.offered(), Final: len(t.Steps)+1 >= limits.Steps,

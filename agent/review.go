@@ -13,9 +13,13 @@ import (
 	"github.com/bulkhead/bulkhead/untrusted"
 )
 
-// maxYields is how often one review gives way to a turn. After that it runs beside
-// them, so that a busy agent learns too.
-const maxYields = 5
+const (
+	// maxYields is how often one review gives way to a turn. After that it runs beside
+	// them, so that a busy agent learns too.
+	maxYields = 5
+	// maxSkips is how many exchanges in a row one run passes over.
+	maxSkips = 2
+)
 
 var errYielded = errors.New("a turn needs the model")
 
@@ -31,7 +35,8 @@ func (s *spell) review(ctx context.Context, exchange distill.Exchange) (distill.
 			s.Stopped = &wire.Problem{Code: wire.OverBudget}
 			break
 		}
-		reply, wait, err := s.callAside(ctx, s.reviewRequest(review, failures), yields < maxYields)
+		request := s.reviewRequest(review, failures)
+		reply, wait, err := s.callAside(ctx, request, yields < maxYields)
 		s.Tokens += reply.Tokens
 		if err := s.spend(reply.Tokens); err != nil {
 			return distill.Findings{}, err
@@ -43,38 +48,54 @@ func (s *spell) review(ctx context.Context, exchange distill.Exchange) (distill.
 		case wait != nil:
 			_ = await(ctx, wait.wake, wait.delay) // the loop notices the end of ctx
 		case err == nil:
+			s.skippedInARow = 0
 			return review.Findings(reply, s.secrets.mask), nil
 		case errors.Is(err, errYielded):
 			yields++
-		case !blame(err).opensBreaker() || s.failsAlone(ctx, err):
-			// One exchange that the model cannot take must not end all learning.
+		case s.failsAlone(ctx, err, request):
 			if failures++; failures > 1 {
-				s.Skipped++
+				s.skip()
 				return distill.Findings{}, nil
 			}
+		case blame(err) == theRequest:
+			problem := problemOf(wire.ModelFailing, err)
+			s.Stopped = &problem
+			return distill.Findings{}, nil
 		}
 	}
 	return distill.Findings{}, ctx.Err()
 }
 
-// failsAlone reports whether the model answers a ping after a failure that could be
-// either side's.
-func (s *spell) failsAlone(ctx context.Context, cause error) bool {
+// skip passes over an exchange that the model cannot take, so that it does not end all
+// learning. Several in a row say more about the model, and stop the run.
+func (s *spell) skip() {
+	if s.skippedInARow++; s.skippedInARow > maxSkips {
+		s.skippedInARow, s.Stopped = 0, &wire.Problem{Code: wire.ModelUnusable}
+		return
+	}
+	s.Skipped++
+}
+
+// failsAlone reports whether a failure is down to the request. Where that is not plain,
+// it is so if the model answers a ping.
+func (s *spell) failsAlone(ctx context.Context, cause error, request model.Request) bool {
+	if culprit := blame(cause); culprit != eitherSide && culprit != theRequest {
+		return culprit != theService
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	for blame(cause) == eitherSide {
+	for {
 		_, wait, err := s.tryModel(ctx, func(ctx context.Context) (model.Reply, error) {
-			_, err := ping(ctx, s.model, s.config, nil)
+			_, err := ping(ctx, s.model, s.config, request.Tools)
 			return model.Reply{}, err
 		})
 		if wait == nil {
 			return err == nil
 		}
 		if await(ctx, wait.wake, wait.delay) != nil {
-			break
+			return false
 		}
 	}
-	return false
 }
 
 func (s *spell) reviewRequest(review distill.Review, shrinks int) model.Request {

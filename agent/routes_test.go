@@ -198,3 +198,33 @@ func TestALessonIsRecalledOnlyForItsAudienceInEveryAgent(t *testing.T) {
 		same(r.T, "another person's knowledge", library.asked()[1].Knowledge.String(), "")
 	})
 }
+
+func TestAnAnswerGivenInTimeSurvivesALongRestart(t *testing.T) {
+	withRig(t, func(r *rig) {
+		chat, api := &fakeChat{}, &fakeAPI{}
+		desk := r.add("desk", chat, uses("publish_notes"), asks("notes", "notes"))
+		r.add("notes", api, func(ctx context.Context, request model.Request) (model.Reply, error) {
+			time.Sleep(time.Second)
+			return uses("post")(ctx, request)
+		}, reads("desk.notes"), func(c *wire.Config) { c.Unattended = []string{"post"} })
+		chat.say("1", "buy milk")
+		chat.done()
+		desk.stop()
+		pass(20 * time.Minute)
+		desk.start()
+		pass(time.Minute)
+		contains(r.T, fmt.Sprint(chat.done()), "notes: post done")
+	})
+}
+
+func TestAQuestionThatCrashesTheAdapterIsAnsweredAtOnce(t *testing.T) {
+	withRig(t, func(r *rig) {
+		chat := &fakeChat{}
+		r.add("desk", chat, uses("publish_bugs"), asks("bugs", "tracker"))
+		r.add("tracker", &fakeAPI{}, uses("find"), reads("desk.bugs"))
+		chat.say("1", "panic")
+		chat.say("1", "next")
+		pass(14 * time.Minute)
+		contains(r.T, fmt.Sprintf("%q", chat.done()), "found next")
+	})
+}

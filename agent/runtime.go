@@ -28,6 +28,7 @@ type runtime struct {
 	tools       toolbox
 	forbidden   *untrusted.Forbidden
 	zone        *time.Location
+	started     time.Time
 
 	home      *os.Root
 	journal   *journal.Journal // nil if the log is damaged; the agent then does nothing
@@ -42,12 +43,15 @@ type runtime struct {
 	goroutines            sync.WaitGroup
 	stopOnce              sync.Once
 
-	lanes    lanes
-	rooms    locks // held while a reply's parts are sent
-	learning locks // held while lessons are distilled
-	breaker  breaker
-	report   report
-	verdicts locks // held while approvals, reminders or stuck items are counted and changed
+	lanes      lanes
+	rooms      locks // held while a reply's parts are sent
+	learning   locks // held while lessons are distilled
+	unlearning locks // and while a forgetting is carried into their files
+	breaker    breaker
+	report     report
+	verdicts   locks // held while approvals, reminders or stuck items are counted and changed
+
+	skippedInARow int // by distillation; guarded by learning
 
 	answers    waiters // by question
 	vacancy    signal  // a turn has ended, or the disk has room again
@@ -57,7 +61,7 @@ type runtime struct {
 }
 
 func newRuntime(config wire.Config, adapter adapters.Adapter, outside outside) (r *runtime, err error) {
-	r = &runtime{config: config, outside: outside, adapter: adapter, description: adapter.Describe()}
+	r = &runtime{config: config, outside: outside, adapter: adapter, description: adapter.Describe(), started: time.Now()}
 	r.working, r.stopWork = context.WithCancel(context.Background())
 	r.acting, r.stopActions = context.WithCancel(context.Background())
 	r.breaker.slots = make(chan struct{}, maxModelCalls)
@@ -82,8 +86,7 @@ func (r *runtime) start(ctx context.Context) error {
 	if err := r.openLog(); err != nil || r.journal == nil {
 		return err
 	}
-	// A refused knowledge file shows in the agent's health, and the next start tries again.
-	_ = r.finishForgetting()
+	_ = r.finishForgetting() // a refused file shows in the agent's health
 	if r.config.Offline {
 		return nil
 	}

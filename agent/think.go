@@ -32,8 +32,16 @@ func (t *turn) think() error {
 	}
 	var so setbacks
 	for {
-		request, seen := t.request(so.shrinks)
-		reply, err := t.callModel(func(ctx context.Context) (model.Reply, error) { return t.model.Complete(ctx, request) })
+		var request model.Request
+		var seen shown
+		// The wait for the model can be long, so the request is built only after it.
+		reply, err := t.callModel(func(ctx context.Context) (model.Reply, error) {
+			request, seen = t.request(so.shrinks)
+			return t.model.Complete(ctx, request)
+		})
+		if t.reload(); t.Forgotten {
+			return t.spend(reply.Tokens)
+		}
 		if err == nil {
 			return t.decideStep(reply, request.Final, seen)
 		}
@@ -77,7 +85,7 @@ func (t *turn) setback(so *setbacks, cause error) (over bool, err error) {
 		if so.modelWorks {
 			return true, t.giveUp(wire.ModelFailing, cause)
 		}
-		if so.suspect++; so.suspect >= suspectAfter && !t.isQuestion() {
+		if so.suspect++; so.suspect >= suspectAfter && t.canWait() {
 			so.modelWorks, err = t.awaitPing()
 		}
 	case theService:
@@ -157,9 +165,6 @@ func (t *turn) decideStep(reply model.Reply, final bool, seen shown) error {
 	case len(reply.Calls) > 0 && text == "":
 		t.report.warn(t.problem(wire.StepLimit, nil))
 		return t.fail(wire.StepLimit, decided)
-	case text == "" && t.Event.Source == journal.FromReminder:
-		// Somebody asked for this message, so silence is no answer.
-		return t.conclude(t.Text, decided)
 	default:
 		return t.conclude(text, decided)
 	}

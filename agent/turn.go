@@ -42,9 +42,8 @@ func (t *turn) take() {
 	if t.model != nil && t.awaitPlace() != nil {
 		return
 	}
-	t.Turn = t.journal.Turn(t.id)
+	t.reload()
 	for t.Turn != nil && t.Parked.IsZero() && t.working.Err() == nil {
-		// Any other error is the agent stopping, which the loop notices.
 		if err := t.guarded(t.advance); err != nil && !errors.Is(err, errSetAside) && t.working.Err() == nil {
 			_ = t.giveUp(wire.Crashing, err)
 		}
@@ -80,7 +79,7 @@ func (t *turn) advance() error {
 		return t.conclude(t.noticeText(), &journal.Decided{})
 	case t.overdue():
 		return t.fail(wire.NoAnswer, &journal.Decided{})
-	case t.model == nil && t.isQuestion():
+	case t.model == nil && (t.isQuestion() || t.Event.Source == journal.FromChat && t.Event.Route.Room != ""):
 		return t.fail(wire.NoModel, &journal.Decided{})
 	case t.model == nil:
 		return t.conclude(t.Text, &journal.Decided{})
@@ -103,9 +102,12 @@ func (t *turn) record(text string, change journal.Change, more ...journal.Entry)
 	if err := t.commit(entries...); err != nil {
 		return err
 	}
-	t.Turn = t.journal.Turn(t.id)
+	t.reload()
 	return nil
 }
+
+// reload takes in what others have logged about the turn: answers, or a forgetting.
+func (t *turn) reload() { t.Turn = t.journal.Turn(t.id) }
 
 // beforeCall precedes each call to the model or the adapter. After a restart it
 // notes that this turn is about to try again, or gives up if that has often been fatal.
@@ -120,12 +122,12 @@ func (t *turn) beforeCall() error {
 	return t.record("", &journal.Recovered{Turn: t.id})
 }
 
-// giveUp ends a turn that keeps failing. An asker gets its answer; any other turn is
+// giveUp ends a turn that keeps failing. One that cannot wait ends as failed; any other is
 // parked for the operator, and whoever waits for it is told.
 func (t *turn) giveUp(reason wire.Code, cause error) error {
-	if t.isQuestion() && t.Stage == journal.Thinking && len(t.Open()) == 0 {
-		t.report.warn(t.problem(reason, cause))
-		return errors.Join(t.fail(reason, &journal.Decided{}), errSetAside)
+	t.report.warn(t.problem(reason, cause))
+	if !t.canWait() && t.Stage != journal.Final {
+		return errors.Join(t.abandon(reason, cause), errSetAside)
 	}
 	var notices []journal.Entry
 	// If it is the delivery that fails, a notice would fail likewise.
@@ -134,10 +136,24 @@ func (t *turn) giveUp(reason wire.Code, cause error) error {
 		notice.Receipts = []bus.Receipt{{Agent: t.config.Name, State: bus.NotDone, Reason: string(reason), ID: journal.Short(t.id)}}
 		notices = append(notices, journal.Entry{Trace: notice.Trace, Change: &journal.Received{Event: notice}})
 	}
-	t.report.warn(t.problem(reason, cause))
 	err := t.record(cause.Error(), &journal.Parked{Turn: t.id, Reason: reason}, notices...)
 	t.report.changed.raise()
 	return errors.Join(err, errSetAside)
+}
+
+// abandon settles whatever is open, and ends the turn as failed.
+func (t *turn) abandon(reason wire.Code, cause error) (err error) {
+	for _, task := range t.Open() {
+		if task.Attempted {
+			err = t.leaveUncertain(task, cause)
+		} else {
+			err = t.settle(task, cause.Error(), &journal.Settled{State: bus.NotDone})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return t.fail(reason, &journal.Decided{})
 }
 
 func (t *turn) problem(code wire.Code, cause error) wire.Problem {

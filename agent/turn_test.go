@@ -225,3 +225,15 @@ func TestTheAgentFinishesWhenItsInputHasEndedAndItsTurnsAreDone(t *testing.T) {
 		equal(r.T, "replies", chat.done(), "1: re: last")
 	})
 }
+
+func TestRemovingTheModelEchoesNothing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		chat := &fakeChat{}
+		desk := r.add("desk", chat, hangs)
+		chat.say("1", "my question")
+		chat.done()
+		desk.config.Model = nil
+		desk.restart()
+		equal(r.T, "replies", chat.done(), "1: [bulkhead] desk failed: "+wire.NoModel.Cause())
+	})
+}

@@ -15,6 +15,7 @@ func TestExplicitKeepsOnlyWhatIsAskedToBeRemembered(t *testing.T) {
 		"Remember that the office closes at six.":                 {"the office closes at six."},
 		"Hi! Please remember that I use Vim\r\nremember that 2>1": {"I use Vim", "2>1"},
 		"Do you remember that trip?":                              nil,
+		"Remember that v1.2 ships on Friday. Got it?":             {"v1.2 ships on Friday."},
 		"Remember that trip?":                                     nil,
 		"I can't remember that name":                              nil,
 	} {

@@ -63,7 +63,8 @@ func (a Action) Hash() string {
 // Task is an action and how far it has got.
 type Task struct {
 	Action
-	Approved bool `json:"approved,omitempty"`
+	Approved bool   `json:"approved,omitempty"`
+	Surface  string `json:"surface,omitempty"` // see [Judged]
 	// Attempted says that the action may have taken effect.
 	Attempted bool `json:"attempted,omitempty"`
 	// State is empty until the task is settled.

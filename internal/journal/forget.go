@@ -58,10 +58,13 @@ func (c *Forgot) Count(s *State) (history, reminders, approvals, turns int) {
 
 func (c *Forgot) apply(s *State, record episodes.Record) {
 	if c.Done {
-		s.Forgetting = nil
+		s.Forgetting = s.Forgetting[min(1, len(s.Forgetting)):]
 		return
 	}
-	s.Forgetting = c
+	s.Forgetting = append(s.Forgetting, c)
+	for _, trace := range c.Traces {
+		s.Forgotten.put(trace, 0, forgottenWindow)
+	}
 	for conversation, past := range s.History.values {
 		s.History.values[conversation] = slices.DeleteFunc(slices.Clone(past), c.reachesExchange)
 	}

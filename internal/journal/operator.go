@@ -17,8 +17,8 @@ type Judged struct {
 	// Refusal is the receipt for an action that was denied or has expired.
 	Refusal *bus.Receipt `json:"refusal,omitempty"`
 	UID     *int         `json:"uid,omitempty"` // of the person who decided
-	// Deadline is how long an approved question waits for its answers.
-	Deadline time.Time `json:"deadline,omitzero"`
+	// Surface names the pin and adapter settings under which it was approved.
+	Surface string `json:"surface,omitempty"`
 }
 
 func (*Judged) kind() string { return "judged" }
@@ -33,12 +33,7 @@ func (c *Judged) apply(s *State, record episodes.Record) {
 	if c.Refusal != nil {
 		turn.Receipts = []bus.Receipt{*c.Refusal}
 	} else {
-		if held.Action.Kind == Ask {
-			envelope := *held.Action.Envelope
-			envelope.Deadline = c.Deadline
-			held.Action.Envelope = &envelope
-		}
-		turn.Steps = [][]Task{{{Action: held.Action, Approved: true}}}
+		turn.Steps = [][]Task{{{Action: held.Action, Approved: true, Surface: c.Surface}}}
 	}
 	s.open(turn)
 }

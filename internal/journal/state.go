@@ -13,6 +13,7 @@ import (
 // with the log.
 const (
 	seenWindow       = 4096 // event ids, for dropping repeats
+	forgottenWindow  = 8192 // traces whose late messages are dropped
 	traceWindow      = 1024 // traces whose turns are counted
 	returnWindow     = 1024 // questions about which a notice may still come
 	hopWindow        = 512  // finished turns that `trace` can show
@@ -41,8 +42,10 @@ type State struct {
 	Tokens       int       `json:"tokens"`
 	LastActivity time.Time `json:"last_activity,omitzero"`
 
-	// Forgetting is a forgetting that has not yet reached the knowledge files.
-	Forgetting *Forgot `json:"forgetting,omitempty"`
+	// Forgetting holds those that have not yet reached the knowledge files, oldest first.
+	Forgetting []*Forgot `json:"forgetting,omitempty"`
+	// Forgotten holds traces of which a message may still lie unread on the bus.
+	Forgotten Recent[int] `json:"forgotten"`
 
 	opened   []Event // by the commit in hand
 	closed   func(*Turn)
@@ -113,6 +116,7 @@ func (s *State) Asking(question string) (*Turn, *Task) {
 
 func (s *State) open(turn *Turn) {
 	s.Turns[turn.Event.ID] = turn
+	_, turn.Forgotten = s.Forgotten.Get(turn.Event.Trace)
 	s.opened = append(s.opened, turn.Event)
 }
 

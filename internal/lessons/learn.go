@@ -193,7 +193,7 @@ func (l *ledger) tallied() *tally {
 		t.byText[key] = append(t.byText[key], e)
 	}
 	for _, v := range l.evidence[t.evidence:] {
-		for _, sender := range v.Senders {
+		for _, sender := range charged(v.Senders) {
 			if v.Import == "" {
 				t.perDay[senderDay{sender, v.At.Format(time.DateOnly)}]++
 			}
@@ -205,8 +205,18 @@ func (l *ledger) tallied() *tally {
 
 func (t *tally) withText(audience, text string) []*entry { return t.byText[keyOf(audience, text)] }
 
+// charged returns the senders whose daily caps a lesson counts against: the people, or
+// with none the pins. Many people consult one pin, and must not use up each other's.
+func charged(senders []string) []string {
+	people := slices.DeleteFunc(slices.Clone(senders), func(sender string) bool { return strings.HasPrefix(sender, "pin:") })
+	if len(people) == 0 {
+		return senders
+	}
+	return people
+}
+
 func (t *tally) atCap(from Source, limit int) bool {
-	return slices.ContainsFunc(from.Senders, func(sender string) bool {
+	return slices.ContainsFunc(charged(from.Senders), func(sender string) bool {
 		return t.perDay[senderDay{sender, from.At.Format(time.DateOnly)}] >= limit
 	})
 }

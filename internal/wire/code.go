@@ -67,7 +67,7 @@ var explanations = map[Code]explanation{
 	PinFailing:      {"the pinned service or folder failed", "try it with `supervisor check --connect`"},
 	BusFailing:      {"the bus is not taking messages", "check the free disk space and limits.bus_mb"},
 	BadMessage:      {"a malformed message from another agent was dropped", "check that agent's binary and topic"},
-	Crashing:        {"the agent stopped several times while working on this event", "read the event with `episodes show`"},
+	Crashing:        {"the agent crashed while working on this event", "read the event with `episodes show`"},
 	Parked:          {"an event kept failing and was parked", "use `supervisor retry ID` or `supervisor drop ID`"},
 	Uncertain:       {"an action may or may not have happened", "look at the service, then use `supervisor retry ID` or `supervisor drop ID`"},
 	ApprovalsFull:   {"too many actions are waiting for approval", "decide them with `supervisor approvals`"},

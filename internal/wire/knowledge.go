@@ -138,6 +138,9 @@ type Forgot struct {
 	// that were made. Neither can be undone.
 	Replies int      `json:"replies"`
 	Effects []Effect `json:"effects"`
+	// Unfinished is why the knowledge files cannot be changed yet. They are, once that
+	// has been put right.
+	Unfinished string `json:"unfinished,omitempty"`
 	// Traces are those that other agents should forget too.
 	Traces []string `json:"traces,omitempty"`
 }
