@@ -51,7 +51,13 @@ func main() {
 	}
 }
 
+// release is set by the Makefile, with -ldflags "-X".
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
