@@ -21,11 +21,24 @@ func Nearest(word string, choices []string) string {
 	nearest, least := "", max(2, len(word)/3)+1
 	for _, choice := range choices {
 		distance := levenshtein.ComputeDistance(word, strings.ToLower(choice))
+		if swapped(word, strings.ToLower(choice)) {
+			distance = 1
+		}
 		if distance < least && distance < len(choice) {
 			nearest, least = choice, distance
 		}
 	}
 	return nearest
+}
+
+// swapped reports whether a and b differ only in the order of two neighbours.
+func swapped(a, b string) bool {
+	for i := 1; i < len(a); i++ {
+		if a[:i-1]+a[i:i+1]+a[i-1:i]+a[i+1:] == b {
+			return a != b
+		}
+	}
+	return false
 }
 
 // Suggest words the remedy for an unknown word: its likely spelling, or else the choices.

@@ -41,6 +41,9 @@ func (a *approvalsCommand) Run(ctx context.Context, c *console) error {
 		if err != nil {
 			return err
 		}
+		if err := c.nameOtherHosts(ctx, client, "More may be waiting on"); err != nil {
+			return err
+		}
 		outside := terminal.Outside(c.Out, a.Raw)
 		if a.JSON {
 			for i := range all {

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -79,10 +81,13 @@ func (cmd checkCommand) check(ctx context.Context, c *console, report *checkRepo
 		report.Warnings = append(report.Warnings, p.MissingSecrets()...)
 	}
 	c.warn(report.Warnings)
+	if others := p.OtherHosts(); len(others) > 0 {
+		fmt.Fprintf(out, "Flows were checked for the whole fleet. For their folders, binaries and secrets, run this also on: %s\n", strings.Join(others, ", "))
+	}
 	if !cmd.Connect {
 		return nil
 	}
-	if err := p.CheckSecrets(); err != nil {
+	if err := cmp.Or(p.CheckHost(), p.CheckSecrets()); err != nil {
 		return err
 	}
 	fmt.Fprintln(out, "Trying each pin and model; a model that has to load may take a while.")
@@ -97,17 +102,18 @@ func (cmd checkCommand) check(ctx context.Context, c *console, report *checkRepo
 }
 
 func probeAll(ctx context.Context, p *plan.Plan, outside func(string) string) []plan.Trial {
-	byAgent := make([][]plan.Trial, len(p.Agents))
+	agents := p.Local().Agents
+	byAgent := make([][]plan.Trial, len(agents))
 	var probes errgroup.Group
 	probes.SetLimit(probesAtOnce)
-	for i, agent := range p.Agents {
+	for i, agent := range agents {
 		probes.Go(func() error {
 			byAgent[i] = p.Probe(ctx, agent)
 			return nil
 		})
 	}
 	_ = probes.Wait() // a failure is a trial's result
-	trials := slices.Concat(byAgent...)
+	trials := append(slices.Concat(byAgent...), tryCluster(ctx, p.Fleet)...)
 	for i, trial := range trials {
 		if trial.Detail != "" {
 			trials[i].Detail = outside(trial.Detail)

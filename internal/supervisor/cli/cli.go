@@ -35,6 +35,7 @@ type usageError struct{ error }
 
 type root struct {
 	File    string           `short:"f" default:"${fleet}" placeholder:"FILE" predictor:"fleet" help:"The fleet file, or an installed fleet's name (default: BULKHEAD_FLEET, fleet.toml, or the only one installed)."`
+	Host    string           `placeholder:"NAME" help:"Which of the fleet's hosts this machine is (default: BULKHEAD_HOST, the one that last ran here, or the machine's name)."`
 	Version kong.VersionFlag `help:"Print the version."`
 
 	Setup   setupCommands   `embed:"" group:"Set up a fleet"`
@@ -48,6 +49,7 @@ type setupCommands struct {
 	Init       initCommand       `cmd:"" help:"Write a working, commented fleet."`
 	Check      checkCommand      `cmd:"" help:"Validate the fleet, and show what each agent can do and who can reach it."`
 	Graph      graphCommand      `cmd:"" help:"Draw the agents, pins, topics, levels and approval gates."`
+	Cluster    clusterCommands   `cmd:"" help:"Set up the NATS cluster of a fleet that has several hosts."`
 	Completion completionCommand `cmd:"" help:"Print the completion script for a shell."`
 }
 
@@ -78,6 +80,9 @@ func Main() int {
 		return report(usageError{err})
 	}
 	file, err := chooseFile(chosen, commands.File)
+	if err == nil && commands.Host != "" {
+		err = os.Setenv(fleet.HostVariable, commands.Host)
+	}
 	if err != nil {
 		return report(err)
 	}

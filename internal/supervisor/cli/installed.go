@@ -22,7 +22,7 @@ func chooseFile(chosen *kong.Context, file string) (string, error) {
 	case err == nil && !info.IsDir():
 	case named:
 		file = fileOfName(file)
-	case !slices.Contains([]string{"init", "run", "completion"}, command):
+	case !slices.Contains([]string{"init", "run", "completion"}, command) && chosen.Command() != "cluster key":
 		if file, err = onlyInstalled(file); err != nil {
 			return "", err
 		}

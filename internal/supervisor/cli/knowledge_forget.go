@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (f *forgetCommand) Run(ctx context.Context, c *console) error {
 		if err != nil {
 			return err
 		}
-		return f.print(c, []control.Reply[wire.Forgot]{{Agent: f.Agent, Value: result}})
+		return f.print(c, []control.Reply[wire.Forgot]{{Agent: f.Agent, Value: result}}, true)
 	case f.ID != "" || f.Agent != "" || f.Sender == "":
 		return usageError{errors.New("give either AGENT --id ID, or --sender SERVICE:USER with no agent")}
 	case service == "" || user == "":
@@ -64,7 +65,8 @@ func (f *forgetCommand) Run(ctx context.Context, c *console) error {
 		if !complete {
 			fmt.Fprintln(c.Err, "Not every agent was reached. Put that right, and run this again.")
 		}
-		return unlessPartial(complete, f.print(c, replies))
+		printed := f.print(c, replies, complete)
+		return cmp.Or(c.nameOtherHosts(ctx, client, "Run the same command on"), printed)
 	})
 }
 
@@ -90,7 +92,8 @@ func (f *forgetCommand) forgetSender(ctx context.Context, c *console, client *co
 	return nil, false, errors.New("the agents keep finding new traces; stop the fleet, and run this again")
 }
 
-func (f *forgetCommand) print(c *console, replies []control.Reply[wire.Forgot]) error {
+// print exits with status 1 unless every agent was reached and has finished.
+func (f *forgetCommand) print(c *console, replies []control.Reply[wire.Forgot], complete bool) error {
 	p, all, anything := f.preparer(c), []forgotten{}, false
 	for _, reply := range replies {
 		one := reply.Value
@@ -103,21 +106,25 @@ func (f *forgetCommand) print(c *console, replies []control.Reply[wire.Forgot]) 
 			effect.Operation, effect.Trace = p.word(effect.Operation), p.word(effect.Trace)
 			return effect
 		})
+		if one.Unfinished != "" {
+			one.Unfinished, complete = p(one.Unfinished), false
+			fmt.Fprintf(c.Err, "warning: %s's history, reminders and approvals are dealt with, but its knowledge files cannot be changed yet; they follow by themselves once this is mended: %s\n", reply.Agent, one.Unfinished)
+		}
 		all = append(all, forgotten{reply.Agent, one})
 	}
 	if f.JSON {
-		return c.printJSON(all)
+		return unlessPartial(complete, c.printJSON(all))
 	}
 	for _, one := range all {
 		anything = one.print(c.Out) || anything
 	}
 	switch {
-	case !anything:
+	case !anything && complete:
 		fmt.Fprintln(c.Out, "Nothing was found to take back.")
 	case f.DryRun:
 		fmt.Fprintln(c.Out, "This was a dry run: nothing has changed.")
 	}
-	return nil
+	return unlessPartial(complete, nil)
 }
 
 // print reports whether there was anything to print.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -30,6 +31,7 @@ func (r *reloadCommand) Run(ctx context.Context, c *console) error {
 		} else {
 			c.printReloaded(result)
 		}
+		err = errors.Join(err, c.nameOtherHosts(ctx, client, "Give the same file to, and reload"))
 		if len(result.Down) > 0 {
 			return fmt.Errorf("the file was applied, but %s did not come up; see `supervisor status`", strings.Join(result.Down, ", "))
 		}

@@ -97,6 +97,7 @@ func printStatus(w io.Writer, status daemon.Status, now time.Time) {
 	for _, gap := range status.Missing {
 		fmt.Fprintf(w, "  missing %s: %s; %s\n", gap.ID, gap.Cause, gap.Remedy)
 	}
+	printHosts(w, status)
 	table := newTable(w)
 	fmt.Fprintln(table, "\nAGENT\tSTATE\tPID\tRESTARTS\tBACKLOG\tAPPROVALS\tTOKENS TODAY\tLAST ACTIVE")
 	for _, a := range status.Agents {

@@ -32,6 +32,7 @@ func printSummary(w io.Writer, s plan.Summary) {
 		level += fmt.Sprintf(", and takes on %s from what it reads", s.Handles)
 	}
 	fmt.Fprintln(w, s.Name)
+	row("host", s.Host)
 	row("pin", s.Pin+" ("+s.Run+")")
 	row("level", level)
 	row("model", cmp.Or(s.Model, "none; it only relays"))

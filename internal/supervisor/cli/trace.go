@@ -55,6 +55,9 @@ func (t *traceCommand) Run(ctx context.Context, c *console) error {
 		if err != nil {
 			return err
 		}
+		if err := c.nameOtherHosts(ctx, client, "Other hops may be on"); err != nil {
+			return err
+		}
 		traces := summarise(hops)
 		switch {
 		case t.ID == "":

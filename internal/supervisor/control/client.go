@@ -40,6 +40,9 @@ func Open(file string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := fleet.CheckHostOf(data); err != nil {
+		return nil, err
+	}
 	if file, err = filepath.Abs(file); err != nil {
 		return nil, err
 	}
@@ -67,6 +70,11 @@ func (c *Client) Agents(ctx context.Context) ([]string, error) {
 	return callAgents.Call(ctx, route{client: c}, wire.None{})
 }
 
+// Hosts names the fleet's hosts.
+func (c *Client) Hosts(ctx context.Context) (daemon.Hosts, error) {
+	return callHosts.Call(ctx, route{client: c}, wire.None{})
+}
+
 // Status reports on the fleet. It starts nothing and writes nothing.
 func (c *Client) Status(ctx context.Context) (daemon.Status, error) {
 	status, err := callStatus.Call(ctx, socket(c.data), wire.None{})
@@ -77,7 +85,7 @@ func (c *Client) Status(ctx context.Context) (daemon.Status, error) {
 	if err != nil {
 		return status, err
 	}
-	return daemon.StatusOfStopped(f), nil
+	return daemon.StatusOfStopped(f), f.CheckHost()
 }
 
 // Reload has the running supervisor apply the fleet file.

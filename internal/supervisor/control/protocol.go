@@ -28,6 +28,7 @@ const (
 // The supervisor's own calls.
 const (
 	callAgents wire.Method[wire.None, []string]      = "agents"
+	callHosts  wire.Method[wire.None, daemon.Hosts]  = "hosts"
 	callStatus wire.Method[wire.None, daemon.Status] = "status"
 	callReload wire.Method[string, daemon.Reloaded]  = "reload"
 	callAct    wire.Method[order, wire.None]         = "act"
@@ -90,6 +91,7 @@ func answer(ctx context.Context, d *daemon.Daemon, r request, uid int) ([]byte, 
 	}
 	mux := wire.Mux{}
 	callAgents.Handle(mux, func(context.Context, wire.None) ([]string, error) { return d.Names(), nil })
+	callHosts.Handle(mux, func(context.Context, wire.None) (daemon.Hosts, error) { return d.Hosts(), nil })
 	callStatus.Handle(mux, func(ctx context.Context, _ wire.None) (daemon.Status, error) { return d.Status(ctx), nil })
 	callAct.Handle(mux, func(ctx context.Context, o order) (wire.None, error) {
 		return wire.None{}, d.Act(ctx, o.Agent, o.Action)

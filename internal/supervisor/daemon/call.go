@@ -87,6 +87,9 @@ func (a *agent) callOffline(ctx context.Context, method string, body []byte) ([]
 // the directory. Call Close afterwards.
 func Hold(file string) (*Daemon, error) {
 	f, err := fleet.Load(file)
+	if err == nil {
+		err = f.CheckHost()
+	}
 	if err != nil {
 		return nil, err
 	}

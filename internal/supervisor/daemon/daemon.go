@@ -15,10 +15,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/bulkhead/bulkhead/internal/supervisor/cluster"
 	"github.com/bulkhead/bulkhead/internal/supervisor/confine"
 	"github.com/bulkhead/bulkhead/internal/supervisor/hub"
 )
@@ -51,7 +53,9 @@ type Daemon struct {
 	began    time.Time
 	unlock   func()
 	heads    *heads
-	bus      Bus // nil when the fleet is held only for calls
+	bus      Bus                             // nil when the fleet is held only for calls
+	courier  atomic.Pointer[cluster.Courier] // nil unless the fleet has hosts
+	trouble  func(line string)               // writes to the bus's own log
 	console  *console
 	metrics  net.Listener
 	ended    chan error // the first reason to end the run; nil is the end of input
@@ -108,6 +112,10 @@ func newDaemon(s *setup, log zerolog.Logger) *Daemon {
 }
 
 func (d *Daemon) open(ctx context.Context) (err error) {
+	// The owner could point root's writes elsewhere, and could not use what root left.
+	if uid, _ := ownerOf(d.data); os.Geteuid() == 0 && uid != 0 {
+		return fmt.Errorf("%s belongs to user %d; run the supervisor as that user, or `chown -R root` it", d.data, uid)
+	}
 	if d.unlock, err = awaitLock(ctx, d.data); err != nil {
 		return err
 	}
@@ -125,12 +133,16 @@ func (d *Daemon) open(ctx context.Context) (err error) {
 	if d.console, err = newConsole(d.options.In, d.options.Out, d.end); err != nil {
 		return err
 	}
-	embedded, err := hub.OpenMending(filepath.Join(d.data, "bus"), busTrouble(filepath.Join(d.data, "logs", "bus.log"), d.log))
+	d.trouble = busTrouble(filepath.Join(d.data, "logs", "bus.log"), d.log)
+	embedded, err := hub.OpenMending(filepath.Join(d.data, "bus"), d.trouble)
 	if err != nil {
 		return err
 	}
 	d.bus = embedded
-	return d.bus.Apply(ctx, d.setup.members())
+	if err := d.link(ctx, d.setup); err != nil {
+		return err
+	}
+	return d.checkAlone(ctx)
 }
 
 // Data is the data directory.
@@ -190,6 +202,7 @@ func (d *Daemon) Close() {
 	if d.bus != nil {
 		notifyStopping()
 		stopAll(d.all(), "the fleet is stopping")
+		d.unlink()
 		d.bus.Close()
 	}
 	if d.console != nil {
@@ -232,8 +245,11 @@ func (d *Daemon) find(name string) (*agent, error) {
 	if a := d.agents[name]; a != nil {
 		return a, nil
 	}
+	if a := d.setup.whole.Agent(name); a != nil && a.Remote {
+		return nil, fmt.Errorf("%s runs on the host %s, and commands act only on this one (%s); run this there", name, a.Host, d.setup.Host)
+	}
 	const shown = 20
-	names := d.setup.Names()
+	names := d.setup.whole.Names()
 	if len(names) > shown {
 		names = append(names[:shown], "...")
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
+
+	"github.com/bulkhead/bulkhead/internal/supervisor/cluster"
 )
 
 const (
@@ -54,8 +56,11 @@ func (d *Daemon) serveMetrics() {
 
 // serveHealth answers 200 if every agent is running well or was stopped on purpose.
 func (d *Daemon) serveHealth(w http.ResponseWriter, r *http.Request) {
-	ailing := ""
-	for _, a := range d.lastStatus(r.Context()).Agents {
+	ailing, status := "", d.lastStatus(r.Context())
+	if status.Cluster != nil && !status.Cluster.Connected {
+		ailing = "\nthe cluster is not connected"
+	}
+	for _, a := range status.Agents {
 		if a.State != Running && a.State != Stopped {
 			ailing += fmt.Sprintf("\n%s %s", a.Name, a.State)
 		}
@@ -77,6 +82,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(
 		prometheus.NewDesc("bulkhead_confinement_missing", "Protections that this machine lacks.", nil, nil),
 		prometheus.GaugeValue, float64(len(status.Missing)))
+	collectCluster(out, status.Cluster)
 	state := agentMetric("state", "1 for the state that the agent is in.", "state")
 	problem := agentMetric("problems", "Faults that hold now, by code.", "code")
 	restarts := agentMetric("restarts_total", "Restarts after a crash, a hang or a failed start.")
@@ -102,6 +108,22 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		for _, a := range status.Agents {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(g.value(a)), a.Name)
 		}
+	}
+}
+
+func collectCluster(out chan<- prometheus.Metric, status *cluster.Status) {
+	if status == nil {
+		return
+	}
+	connected := 0.0
+	if status.Connected {
+		connected = 1
+	}
+	out <- prometheus.MustNewConstMetric(
+		prometheus.NewDesc("bulkhead_cluster_connected", "1 while this host has joined the cluster.", nil, nil), prometheus.GaugeValue, connected)
+	waiting := prometheus.NewDesc("bulkhead_cluster_waiting", "Messages for another host that the cluster does not have yet.", []string{"host"}, nil)
+	for _, link := range status.Links {
+		out <- prometheus.MustNewConstMetric(waiting, prometheus.GaugeValue, float64(link.Waiting), link.Host)
 	}
 }
 

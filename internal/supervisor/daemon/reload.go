@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
 )
@@ -22,13 +23,28 @@ type Reloaded struct {
 func (d *Daemon) Reload(ctx context.Context) (Reloaded, error) {
 	result, fresh, err := d.reload(ctx)
 	if err != nil {
-		d.log.Error().Err(err).Msg("the reload was refused, and the fleet runs as before")
+		d.logRefusal(err)
 		return Reloaded{}, err
 	}
 	result.Down = down(ctx, fresh)
 	d.logWarnings(d.current())
 	d.log.Info().Strs("added", result.Added).Strs("changed", result.Changed).Strs("removed", result.Removed).Msg("reloaded")
 	return result, nil
+}
+
+// logRefusal gives only the places of a bad file's faults, whose text may be a binary's own.
+func (d *Daemon) logRefusal(err error) {
+	line := d.log.Error()
+	if bad, is := errors.AsType[*fleet.Error](err); is {
+		var places []string
+		for _, problem := range bad.Problems[:min(len(bad.Problems), MaxListed)] {
+			places = append(places, fmt.Sprintf("%s:%d", problem.File, problem.Line))
+		}
+		line = line.Strs("faults", places).Str("remedy", "`supervisor reload` prints them")
+	} else {
+		line = line.Err(err)
+	}
+	line.Msg("the reload was refused, and the fleet runs as before")
 }
 
 // reload also returns the agents that it has started.
@@ -45,7 +61,10 @@ func (d *Daemon) reload(ctx context.Context) (result Reloaded, fresh []*agent, e
 	if err != nil {
 		return result, nil, err
 	}
-	if err := old.checkFixed(next); err != nil {
+	if err = old.checkFixed(next); err == nil {
+		err = next.RecordHost()
+	}
+	if err != nil {
 		next.close()
 		return result, nil, err
 	}
@@ -55,9 +74,9 @@ func (d *Daemon) reload(ctx context.Context) (result Reloaded, fresh []*agent, e
 	changed := running(d.named(result.Changed))
 	affected := append(running(d.named(result.Removed)), changed...)
 	stopAll(affected, "the fleet file is being applied")
-	if err := d.bus.Apply(ctx, next.members()); err != nil {
+	if err := d.link(ctx, next); err != nil {
 		next.close()
-		err = errors.Join(err, d.bus.Apply(ctx, old.members()))
+		err = errors.Join(err, d.link(ctx, old))
 		startAll(affected)
 		return result, nil, err
 	}
@@ -70,7 +89,10 @@ func (d *Daemon) reload(ctx context.Context) (result Reloaded, fresh []*agent, e
 // checkFixed refuses changes to what is settled when the supervisor starts.
 func (s *setup) checkFixed(next *setup) error {
 	var problems []fleet.Problem
-	for key, same := range map[string]bool{"data": s.Data == next.Data, "user": s.uid == next.uid, "metrics": s.Metrics == next.Metrics} {
+	for key, same := range map[string]bool{
+		"data": s.Data == next.Data, "user": s.uid == next.uid, "metrics": s.Metrics == next.Metrics,
+		"hosts": s.Host == next.Host || s.Host == "" || next.Host == "",
+	} {
 		if !same {
 			problems = append(problems, next.Problem(fleet.Key{key}, "this cannot change while the fleet runs; restart the supervisor"))
 		}

@@ -1,21 +1,25 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"sync"
 
+	"github.com/nats-io/nkeys"
+
 	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
-	"github.com/bulkhead/bulkhead/internal/supervisor/hub"
 	"github.com/bulkhead/bulkhead/internal/supervisor/launch"
 	"github.com/bulkhead/bulkhead/internal/supervisor/plan"
 )
 
 // setup is one reading of the fleet file, with the binaries and secrets of that moment.
 type setup struct {
-	*fleet.Fleet
-	uid, gid int
-	secret   func(name string) string // a closure, so that no value can be printed
+	*fleet.Fleet // with only this host's agents
+	whole        *fleet.Fleet
+	hostKey      nkeys.KeyPair // nil unless the fleet has hosts and is to run
+	uid, gid     int
+	secret       func(name string) string // a closure, so that no value can be printed
 
 	mu       sync.Mutex
 	binaries map[string]*launch.Binary // by path
@@ -27,11 +31,14 @@ func loadSetup(ctx context.Context, file string) (*setup, error) {
 		return nil, err
 	}
 	s := newSetup(p.Fleet)
-	for _, a := range p.Agents {
-		s.binaries[a.Binary] = p.Binaries[a.Name]
+	for name, binary := range p.Binaries {
+		s.binaries[p.Agent(name).Binary] = binary
 	}
 	s.uid, s.gid = p.UID, p.GID
-	if err := p.CheckSecrets(); err != nil {
+	if err = cmp.Or(p.CheckHost(), p.CheckSecrets()); err == nil && p.Cluster != nil {
+		s.hostKey, err = p.HostKey()
+	}
+	if err != nil {
 		s.close()
 		return nil, err
 	}
@@ -39,8 +46,8 @@ func loadSetup(ctx context.Context, file string) (*setup, error) {
 }
 
 // newSetup reads the secrets that are there, and leaves the binaries for later.
-func newSetup(f *fleet.Fleet) *setup {
-	values := map[string]string{}
+func newSetup(whole *fleet.Fleet) *setup {
+	f, values := whole.Local(), map[string]string{}
 	for _, a := range f.Agents {
 		for _, name := range []string{a.Secret, a.ModelSecret} {
 			if name != "" {
@@ -48,7 +55,7 @@ func newSetup(f *fleet.Fleet) *setup {
 			}
 		}
 	}
-	return &setup{Fleet: f, secret: func(name string) string { return values[name] }, binaries: map[string]*launch.Binary{}}
+	return &setup{Fleet: f, whole: whole, secret: func(name string) string { return values[name] }, binaries: map[string]*launch.Binary{}}
 }
 
 func (s *setup) binary(a *fleet.Agent) (*launch.Binary, error) {
@@ -71,17 +78,6 @@ func (s *setup) close() {
 	for _, binary := range s.binaries {
 		binary.Close()
 	}
-}
-
-func (s *setup) members() []hub.Member {
-	members := make([]hub.Member, len(s.Agents))
-	for i, a := range s.Agents {
-		members[i] = hub.Member{Name: a.Name, Bytes: a.Resources.BusBytes, Rate: a.Resources.BusMessagesPerSecond}
-		for _, read := range a.Reads {
-			members[i].Reads = append(members[i].Reads, hub.Read{Agent: read.Agent, Topic: read.Topic})
-		}
-	}
-	return members
 }
 
 // same reports whether the named agent's process would be the same under next.

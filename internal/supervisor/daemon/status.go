@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/supervisor/cluster"
 	"github.com/bulkhead/bulkhead/internal/supervisor/confine"
 	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -27,10 +28,15 @@ const (
 
 // Status is the whole fleet at one moment. It holds no outside text but the ids of strangers.
 type Status struct {
-	File    string    `json:"file"`
-	Running bool      `json:"running"`
-	PID     int       `json:"pid"`
-	Since   time.Time `json:"since,omitzero"`
+	File       string    `json:"file"`
+	FileSHA256 string    `json:"file_sha256"` // of its text, when it was loaded
+	Running    bool      `json:"running"`
+	PID        int       `json:"pid"`
+	Since      time.Time `json:"since,omitzero"`
+	// These are absent unless the fleet has hosts. Agents lists only those of Host.
+	Host       string          `json:"host,omitempty"`
+	OtherHosts []string        `json:"other_hosts,omitempty"`
+	Cluster    *cluster.Status `json:"cluster,omitempty"`
 	// Missing is the confinement that this machine lacks.
 	Missing []Gap         `json:"missing_confinement"`
 	Agents  []AgentStatus `json:"agents"`
@@ -125,6 +131,7 @@ func (d *Daemon) status(ctx context.Context, report source) Status {
 	if err != nil {
 		d.log.Warn().Err(err).Msg("the unread messages could not be counted")
 	}
+	status.Cluster = d.clusterStatus(unread)
 	var group sync.WaitGroup
 	for i, member := range s.Agents {
 		a, err := d.find(member.Name)
@@ -173,7 +180,8 @@ func (a *agent) describe(row *AgentStatus, report source) {
 
 // StatusOfStopped is the status of a fleet that no supervisor is running.
 func StatusOfStopped(f *fleet.Fleet) Status {
-	status := Status{File: f.Path, Missing: []Gap{}, Agents: make([]AgentStatus, len(f.Agents))}
+	f = f.Local()
+	status := Status{File: f.Path, FileSHA256: f.SHA256, Host: f.Host, OtherHosts: f.OtherHosts(), Missing: []Gap{}, Agents: make([]AgentStatus, len(f.Agents))}
 	for _, gap := range confine.Missing() {
 		status.Missing = append(status.Missing, Gap{string(gap), gap.Cause(), gap.Remedy()})
 	}

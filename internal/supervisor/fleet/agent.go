@@ -24,7 +24,7 @@ const maxSchedules = 100
 var (
 	// An agent's name is part of a subject and a path; a topic's, of a subject and a tool's name.
 	agentName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,31}$`)
-	topicName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,31}$`)
+	topicName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,31}$`)
 	modelKey  = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 	sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
@@ -51,6 +51,7 @@ func (l *loader) agent(name string, t agentTable) *Agent {
 		a.Adapter = string(table)
 	}
 	a.Limits, a.Resources = l.limits(key.With("limits"), t.Limits)
+	l.place(a, t)
 	l.binary(a, t)
 	l.pin(a, t)
 	l.chooseModel(a, t.Model)
@@ -81,7 +82,9 @@ func (l *loader) binary(a *Agent, t agentTable) {
 	if a.SHA256 != "" && !sha256Hex.MatchString(a.SHA256) {
 		l.fail(AgentKey(a.Name, "sha256"), "must be 64 hexadecimal digits, as `sha256sum` prints them")
 	}
-	l.guard("an agent's binary", a.Binary)
+	if !a.Remote {
+		l.guard("an agent's binary", a.Binary)
+	}
 }
 
 func (l *loader) chooseModel(a *Agent, name string) {

@@ -14,8 +14,20 @@ type file struct {
 	Metrics      string                `toml:"metrics"`
 	Forbidden    string                `toml:"forbidden"`
 	Constitution string                `toml:"constitution"`
+	Cluster      clusterTable          `toml:"cluster"`
+	Hosts        map[string]hostTable  `toml:"hosts"`
 	Models       map[string]modelTable `toml:"models"`
 	Agents       map[string]agentTable `toml:"agents"`
+}
+
+type clusterTable struct {
+	Servers []string `toml:"servers"`
+	CA      string   `toml:"ca"`
+	Secret  string   `toml:"secret"`
+}
+
+type hostTable struct {
+	Key string `toml:"key"`
 }
 
 type modelTable struct {
@@ -28,6 +40,7 @@ type modelTable struct {
 }
 
 type agentTable struct {
+	Host       string                `toml:"host"`
 	Run        string                `toml:"run"`
 	SHA256     string                `toml:"sha256"`
 	Pin        string                `toml:"pin"`

@@ -19,11 +19,14 @@ const Version = 1
 // Fleet is a checked fleet file. Its paths are absolute.
 type Fleet struct {
 	Path    string
+	SHA256  string // of the file's text
 	Data    string
 	User    string // who the agents are when the supervisor is root
 	Zone    string
 	Metrics string   // host:port, or empty for none
 	Agents  []*Agent // sorted by name
+	Cluster *Cluster // nil unless the fleet has hosts
+	Host    string   // which of them this machine is, if any
 	// Warnings are faults for which a safe default serves. They must be shown.
 	Warnings []Problem
 
@@ -35,6 +38,10 @@ type Fleet struct {
 // For a folder, Pin is its absolute path with links resolved.
 type Agent struct {
 	wire.Config
+
+	Host string // empty unless the fleet has hosts
+	// Remote says that it runs on another host, so its files and secrets are not checked here.
+	Remote bool
 
 	Run    string // as written
 	Binary string

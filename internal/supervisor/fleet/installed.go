@@ -102,7 +102,7 @@ func (l *loader) installed() {
 	if in.User != "" && Within(l.Data, systemFleets) {
 		l.fail(Key{"data"}, "the service cannot write under %s; remove this key, and the data goes to %s", systemFleets, in.Data)
 	}
-	for _, a := range l.Agents {
+	for _, a := range l.Local().Agents {
 		if in.Name != "" && a.PinKind == adapters.PinTerminal {
 			l.warn(AgentKey(a.Name, "pin"), "a service has no terminal, so under systemd the fleet would stop at once; pin a chat service")
 		}

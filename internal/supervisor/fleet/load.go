@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -46,9 +47,11 @@ func Load(path string) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.SHA256 = fmt.Sprintf("%x", sha256.Sum256(text))
 	l.standingFiles()
 	l.screen(text)
 	l.settings()
+	l.cluster()
 	for _, name := range slices.Sorted(maps.Keys(l.file.Models)) {
 		l.models[name] = l.model(name, l.file.Models[name])
 	}

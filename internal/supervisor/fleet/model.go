@@ -40,6 +40,10 @@ func (l *loader) model(name string, t modelTable) *wire.Model {
 		model.TrustedHosts = os.Getenv("TRUSTED_LLM_HOSTS")
 		if t.URL == "" {
 			l.fail(key.With("url"), `is required, such as "http://localhost:8080/v1"`)
+		} else if l.onlyElsewhere(name) {
+			if _, _, err := pinned.Address(t.URL); err != nil {
+				l.fail(key.With("url"), "%v", err)
+			}
 		} else if err := pinned.CheckModelHost(t.URL, model.TrustedHosts); err != nil {
 			l.fail(key.With("url"), "%v", err)
 		} else {
@@ -71,6 +75,11 @@ func (l *loader) transport(table Key, url, ca string, hasSecret bool) []byte {
 		}
 		return nil
 	}
+	return l.roots(table, ca)
+}
+
+// roots returns the authorities in the file ca, or if none is named, the host's.
+func (l *loader) roots(table Key, ca string) []byte {
 	if ca == "" {
 		return l.hostRoots(table)
 	}

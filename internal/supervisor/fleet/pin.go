@@ -26,7 +26,7 @@ func (l *loader) pin(a *Agent, t agentTable) {
 		a.PinKind = adapters.PinURL
 		if _, _, err := pinned.Address(t.Pin); err != nil {
 			l.fail(key.With("pin"), "%v", err)
-		} else {
+		} else if !a.Remote {
 			a.Roots = l.transport(key, t.Pin, t.CA, a.HasSecret)
 		}
 	default:
@@ -47,6 +47,7 @@ func (l *loader) pin(a *Agent, t agentTable) {
 func (l *loader) folder(a *Agent, t agentTable) {
 	key, path := AgentKey(a.Name, "pin"), l.absolute(t.Pin)
 	switch info, err := os.Stat(path); {
+	case a.Remote:
 	case errors.Is(err, fs.ErrNotExist):
 		l.fail(key, `there is no folder %q; create it, or write a whole URL (https://...) or "terminal"`, path)
 		return
@@ -57,7 +58,9 @@ func (l *loader) folder(a *Agent, t agentTable) {
 		l.fail(key, "%q is a file; pin the folder that holds it", path)
 		return
 	}
-	a.Pin, a.PinKind = resolve(path), adapters.PinFolder
+	if a.Pin, a.PinKind = path, adapters.PinFolder; !a.Remote {
+		a.Pin = resolve(path)
+	}
 	for i, written := range t.Writable {
 		key, part := AgentKey(a.Name, "writable", strconv.Itoa(i)), filepath.Clean(written)
 		full := filepath.Join(a.Pin, part)
@@ -65,7 +68,7 @@ func (l *loader) folder(a *Agent, t agentTable) {
 		switch {
 		case !filepath.IsLocal(written):
 			l.fail(key, `%q is not inside the pinned folder; name a subfolder, such as "inbox"`, written)
-		case resolve(full) != full || err == nil && !info.IsDir():
+		case !a.Remote && (resolve(full) != full || err == nil && !info.IsDir()):
 			l.fail(key, "%q is a link or a file, or lies beyond a link; name a real subfolder", written)
 		case !slices.Contains(a.Writable, part):
 			a.Writable = append(a.Writable, part)

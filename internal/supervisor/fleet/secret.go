@@ -56,7 +56,16 @@ func ReadSecret(name string) (string, error) {
 	return value, nil
 }
 
-// MissingSecrets names each secret that an agent needs and that cannot be read.
+// readSecret is [ReadSecret], with an error that says where an installed fleet keeps it.
+func (f *Fleet) readSecret(name string) (string, error) {
+	value, err := ReadSecret(name)
+	if dir := InstallationOf(f.Path).Credentials; err != nil && dir != "" {
+		err = fmt.Errorf("%w (the unit loads it from %s)", err, filepath.Join(dir, name))
+	}
+	return value, err
+}
+
+// MissingSecrets names each secret that this host needs and that cannot be read.
 func (f *Fleet) MissingSecrets() []Problem {
 	var missing []Problem
 	seen := map[string]bool{"": true}
@@ -65,16 +74,18 @@ func (f *Fleet) MissingSecrets() []Problem {
 			return
 		}
 		seen[name] = true
-		if _, err := ReadSecret(name); err != nil {
-			if dir := InstallationOf(f.Path).Credentials; dir != "" {
-				err = fmt.Errorf("%w (the unit loads it from %s)", err, filepath.Join(dir, name))
-			}
+		if _, err := f.readSecret(name); err != nil {
 			missing = append(missing, f.Problem(key, "%v", err))
 		}
 	}
-	for _, agent := range f.Agents {
+	for _, agent := range f.Local().Agents {
 		try(agent.ModelSecret, Key{"models", agent.ModelKey, "secret"})
 		try(agent.Secret, AgentKey(agent.Name, "secret"))
+	}
+	if f.Host != "" {
+		if _, err := f.HostKey(); err != nil {
+			missing = append(missing, f.Problem(Key{"cluster", "secret"}, "%v", err))
+		}
 	}
 	return missing
 }

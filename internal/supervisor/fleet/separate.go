@@ -31,16 +31,16 @@ func (l *loader) separate() {
 	if self, err := os.Executable(); err == nil {
 		l.guard("the supervisor's binary", self)
 	}
-	data, terminal := resolve(l.Data), ""
+	data, terminal := resolve(l.Data), map[string]string{} // by host
 	credentials := os.Getenv("CREDENTIALS_DIRECTORY")
 	for _, a := range l.Agents {
 		key := AgentKey(a.Name, "pin")
 		switch {
-		case a.PinKind == adapters.PinTerminal && terminal != "":
-			l.fail(key, "%s has the terminal already, and only one agent can; pin this one to a chat service", terminal)
+		case a.PinKind == adapters.PinTerminal && terminal[a.Host] != "":
+			l.fail(key, "%s has the terminal already, and only one agent can; pin this one to a chat service", terminal[a.Host])
 		case a.PinKind == adapters.PinTerminal:
-			terminal = a.Name
-		case a.PinKind != adapters.PinFolder:
+			terminal[a.Host] = a.Name
+		case a.PinKind != adapters.PinFolder, a.Remote:
 		case Within(data, a.Pin):
 			l.fail(key, "the folder contains the data directory %q, so the agent could read every agent's records; pin a subfolder, or move `data`", l.Data)
 		case Within(a.Pin, data):
@@ -62,7 +62,7 @@ func (l *loader) keepOutOfReach() {
 			holds[dir] = guarded
 		}
 	}
-	for _, a := range l.Agents {
+	for _, a := range l.Local().Agents {
 		for _, dir := range a.WritableDirs() {
 			if guarded, found := holds[dir]; found && !l.faulted[AgentKey(a.Name, "pin").String()] {
 				l.fail(AgentKey(a.Name, "writable"), "%q holds %s (%q), which the agent could then replace; move that, or make less writable", dir, guarded.what, guarded.path)

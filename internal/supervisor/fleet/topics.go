@@ -36,7 +36,7 @@ func (l *loader) topics(a *Agent, tables map[string]topicTable) {
 			continue
 		}
 		if !topicName.MatchString(name) {
-			l.fail(key, "a topic's name starts with a lower-case letter, and has up to 32 lower-case letters, digits and underscores")
+			l.fail(key, "a topic's name starts with a lower-case letter, and has up to 32 lower-case letters, digits, hyphens and underscores")
 		}
 		l.choices(key.With("one_of"), t.OneOf)
 		a.Topics = append(a.Topics, wire.Topic{Name: name, About: strings.TrimSpace(t.About), OneOf: t.OneOf, Approve: t.Approve})

@@ -92,6 +92,7 @@ func Analyse(f *fleet.Fleet, descriptions map[string]adapters.Description) *Anal
 	}
 	a.checkLevels()
 	a.checkOutsideText()
+	a.checkFolders()
 	a.checkModels()
 	return a
 }
@@ -128,7 +129,7 @@ func (a *Analysis) addSharedFolders(writer *fleet.Agent) {
 	}
 	for _, reader := range a.fleet.Agents {
 		overlaps := func(dir string) bool { return fleet.Within(dir, reader.Pin) || fleet.Within(reader.Pin, dir) }
-		if reader != writer && reader.PinKind == adapters.PinFolder && slices.ContainsFunc(dirs, overlaps) {
+		if reader != writer && reader.Host == writer.Host && reader.PinKind == adapters.PinFolder && slices.ContainsFunc(dirs, overlaps) {
 			a.add(Edge{From: writer.Name, To: reader.Name, Gate: gate, key: fleet.AgentKey(reader.Name, "pin")})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/adapters"
 	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
 )
 
@@ -76,7 +77,9 @@ func (a *Analysis) refuse(level fleet.Level, path Path) {
 	if !slices.ContainsFunc(powers, func(p Power) bool { return isOutlet(p) && !p.Changes }) {
 		remedies = append(remedies, fmt.Sprintf("take %s out of %s's `unattended`", strings.Join(namesOf(powers, isOutlet), " and "), reader.Name))
 	}
-	remedies = append(remedies, fmt.Sprintf("if that is who can see its pin, set %s's `level` to %q", reader.Name, level))
+	if openChat := a.Agents[last.To].Outside && powers[0].Name == Reply; !openChat { // which must stay public
+		remedies = append(remedies, fmt.Sprintf("if that is who can see its pin, set %s's `level` to %q", reader.Name, level))
+	}
 	a.Refusals = append(a.Refusals, a.fleet.Problem(last.key,
 		"%s text from %s would reach %s, which is %s and can send it out without approval (%s), by the path %s; %s",
 		level, path[0].From, reader.Name, reader.Level, strings.Join(namesOf(powers, isOutlet), ", "), path, strings.Join(remedies, "; or ")))
@@ -96,6 +99,20 @@ func (a *Analysis) checkOutsideText() {
 		a.Warnings = append(a.Warnings, a.fleet.Problem(fleet.AgentKey(agent.Name, "unattended"),
 			"outside text (%s) can reach %s's unattended %s%s; if a stranger could do harm with that, take it out of `unattended`",
 			origin, agent.Name, strings.Join(changes, " and "), route))
+	}
+}
+
+// checkFolders finds files that an agent can read although a higher level covers them.
+func (a *Analysis) checkFolders() {
+	folders := slices.DeleteFunc(slices.Clone(a.fleet.Agents), func(agent *fleet.Agent) bool { return agent.PinKind != adapters.PinFolder })
+	for _, outer := range folders {
+		i := slices.IndexFunc(folders, func(inner *fleet.Agent) bool {
+			return inner.Level > outer.Level && inner.Host == outer.Host && fleet.Within(inner.Pin, outer.Pin)
+		})
+		if i >= 0 {
+			a.Warnings = append(a.Warnings, a.fleet.Problem(fleet.AgentKey(outer.Name, "pin"),
+				"the folder contains %s's, which is %s; move that out, or raise `level`", folders[i].Name, folders[i].Level))
+		}
 	}
 }
 

@@ -25,6 +25,7 @@ type Graph struct {
 // Node is one agent with its pin.
 type Node struct {
 	Name    string           `json:"name"`
+	Host    string           `json:"host,omitempty"`
 	Run     string           `json:"run"`
 	Pin     string           `json:"pin"`
 	PinKind adapters.PinKind `json:"pin_kind"`
@@ -45,7 +46,7 @@ func New(f *fleet.Fleet, analysis *flows.Analysis) Graph {
 			pin = "./" + below
 		}
 		g.Agents = append(g.Agents, Node{
-			Name: agent.Name, Run: filepath.Base(agent.Run), Pin: pin, PinKind: agent.PinKind, Outside: reach.Outside,
+			Name: agent.Name, Host: agent.Host, Run: filepath.Base(agent.Run), Pin: pin, PinKind: agent.PinKind, Outside: reach.Outside,
 			Model: agent.ModelKey, Level: agent.Level, Handles: reach.Level, Can: reach.Powers,
 		})
 	}
@@ -70,6 +71,14 @@ func (n Node) powers(approval bool) string {
 		}
 	}
 	return strings.Join(names, ", ")
+}
+
+// title is the agent's name, with its host's.
+func (n Node) title() string {
+	if n.Host == "" {
+		return n.Name
+	}
+	return n.Name + " on " + n.Host
 }
 
 func (n Node) level() string {

@@ -139,6 +139,9 @@ func newRow(node Node, top, ports int) row {
 		return lines
 	}
 	const firstLine = cardHead + 10
+	if node.Host != "" {
+		r.Lines = add(r.Lines, firstLine, "faint", "on "+node.Host)
+	}
 	if node.Model == "" {
 		r.Lines = add(r.Lines, firstLine, "faint", "no model: a relay")
 	}

@@ -24,7 +24,7 @@ func (g Graph) Mermaid() string {
 	ids := map[string]int{}
 	for i, node := range g.Agents {
 		ids[node.Name] = i
-		fmt.Fprintf(&out, "  a%d[\"%s<br>%s\"]:::%s\n", i, escape(node.Name), node.level(), node.Level)
+		fmt.Fprintf(&out, "  a%d[\"%s<br>%s\"]:::%s\n", i, escape(node.title()), node.level(), node.Level)
 		fmt.Fprintf(&out, "  p%d%s\n", i, fmt.Sprintf(shapes[node.PinKind], escape(node.Pin)))
 		if unattended := node.powers(false); unattended != "" {
 			fmt.Fprintf(&out, "  a%d ---|\"%s\"| p%[1]d\n", i, escape(unattended))

@@ -22,7 +22,7 @@ func (p *Plan) check(agent *fleet.Agent) {
 	if agent.Model == nil {
 		p.checkRelay(agent, description.Chat != nil)
 	}
-	if agent.PinKind == adapters.PinFolder {
+	if agent.PinKind == adapters.PinFolder && !agent.Remote {
 		p.checkAccess(agent)
 	}
 }
@@ -38,6 +38,9 @@ func (p *Plan) checkOperations(agent *fleet.Agent, operations []adapters.Operati
 		} else {
 			reads = append(reads, operation.Name)
 		}
+	}
+	if agent.Model != nil && agent.Model.API == "keyword" && len(changes) > 0 {
+		p.warn(fleet.AgentKey(agent.Name, "model"), "%s uses the keyword model, which never calls %s; give it a language model", agent.Name, strings.Join(changes, " or "))
 	}
 	for i, name := range agent.Unattended {
 		switch key := fleet.AgentKey(agent.Name, "unattended", strconv.Itoa(i)); {

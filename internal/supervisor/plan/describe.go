@@ -24,7 +24,8 @@ const describeTimeout = 30 * time.Second
 // describeAll starts each distinct binary once. Its error is only that of ctx.
 func (p *Plan) describeAll(ctx context.Context) error {
 	users := map[string][]*fleet.Agent{}
-	for _, agent := range p.Agents {
+	// A fault is laid at the first agent of a binary, so this host's come first.
+	for _, agent := range slices.Concat(p.Local().Agents, p.remote()) {
 		users[agent.Binary] = append(users[agent.Binary], agent)
 	}
 	for _, path := range slices.Sorted(maps.Keys(users)) {
@@ -39,19 +40,19 @@ func (p *Plan) describeAll(ctx context.Context) error {
 func (p *Plan) seal(agents []*fleet.Agent) []*fleet.Agent {
 	first := agents[0]
 	if _, err := os.Stat(first.Binary); errors.Is(err, fs.ErrNotExist) {
-		p.fail(fleet.AgentKey(first.Name, "run"), "%s", missingBinary(first))
+		p.unusable(first, "run", "%s", missingBinary(first))
 		return nil
 	}
 	binary, err := launch.Load(first.Binary, "")
 	if err != nil {
-		p.fail(fleet.AgentKey(first.Name, "run"), "%v", err)
+		p.unusable(first, "run", "%v", err)
 		return nil
 	}
 	p.sealed = append(p.sealed, binary)
 	var matching []*fleet.Agent
 	for _, agent := range agents {
 		if agent.SHA256 != "" && agent.SHA256 != binary.SHA256 {
-			p.fail(fleet.AgentKey(agent.Name, "sha256"), "does not match %q, whose SHA-256 is %s; if you changed the binary yourself, write that here", agent.Binary, binary.SHA256)
+			p.unusable(agent, "sha256", "does not match %q, whose SHA-256 is %s; if you changed the binary yourself, write that here", agent.Binary, binary.SHA256)
 			continue
 		}
 		p.Binaries[agent.Name], matching = binary, append(matching, agent)
@@ -75,7 +76,7 @@ func (p *Plan) describe(ctx context.Context, agents []*fleet.Agent) {
 	first := agents[0]
 	process, err := launch.Start(ctx, launch.Spec{Name: first.Name, Binary: p.Binaries[first.Name], UID: p.UID, GID: p.GID})
 	if err != nil {
-		p.fail(fleet.AgentKey(first.Name, "run"), "%q did not start as an agent: %v", first.Run, err)
+		p.unusable(first, "run", "%q did not start as an agent: %v", first.Run, err)
 		return
 	}
 	defer process.Kill()

@@ -63,6 +63,7 @@ func Survey(ctx context.Context, path string) (*Plan, error) {
 			p.check(agent)
 		}
 	}
+	p.assumeTheWorst()
 	p.Flows = flows.Analyse(f, p.Descriptions)
 	if len(p.problems) > 0 {
 		p.Close()

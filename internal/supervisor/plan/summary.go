@@ -14,6 +14,7 @@ const nextRuns = 3
 // Summary is what one agent can do and who can reach it, as `check --json` prints it.
 type Summary struct {
 	Name  string      `json:"name"`
+	Host  string      `json:"host,omitempty"`
 	Run   string      `json:"run"`
 	Pin   string      `json:"pin"`
 	Model string      `json:"model"` // empty for a relay
@@ -38,7 +39,7 @@ type Runs struct {
 func (p *Plan) Summarise(agent *fleet.Agent, now time.Time) Summary {
 	reach := p.Flows.Agents[agent.Name]
 	summary := Summary{
-		Name: agent.Name, Run: agent.Run, Pin: agent.Pin, Model: agent.ModelKey, Level: agent.Level, Handles: reach.Level,
+		Name: agent.Name, Host: agent.Host, Run: agent.Run, Pin: agent.Pin, Model: agent.ModelKey, Level: agent.Level, Handles: reach.Level,
 		Can: reach.Powers, Writable: append([]string{}, agent.Writable...), Publishes: p.Flows.From(agent.Name),
 		ReachedBy: p.Flows.Sources(agent.Name), Schedules: []Runs{},
 	}
