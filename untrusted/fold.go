@@ -54,7 +54,10 @@ func foldRune(dst []byte, r rune) []byte {
 		unicode.Other_Default_Ignorable_Code_Point):
 		return dst
 	}
-	r = unicode.ToLower(r)
+	// By way of the capital, so that both of Greek's small sigmas fold alike.
+	if r = unicode.ToLower(unicode.ToUpper(r)); r == 'ß' {
+		return append(dst, "ss"...)
+	}
 	if r >= utf8.RuneSelf {
 		if at := strings.IndexRune(lookAlikes, r); at >= 0 {
 			r = rune(lookAlikes[at+utf8.RuneLen(r)])

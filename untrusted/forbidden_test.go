@@ -115,3 +115,15 @@ func FuzzCheck(f *testing.F) {
 		}
 	})
 }
+
+func TestLetterCaseIsIgnoredWhereItIsNotOneToOne(t *testing.T) {
+	for phrase, text := range map[string]string{"οδος κλειστός": "ΟΔΟΣ ΚΛΕΙΣΤΌΣ", "große straße": "GROSSE STRASSE"} {
+		list, err := NewForbidden([]string{phrase})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, found := list.Check(text); !found {
+			t.Errorf("%q does not find %q", phrase, text)
+		}
+	}
+}
