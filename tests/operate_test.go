@@ -19,12 +19,15 @@ import (
 	"github.com/bulkhead/bulkhead/internal/model/modeltest"
 )
 
-// passOn has the desk put each message to the library, which echoes it.
+// passOn has the desk put each message to the library, which echoes it. A reply costs one
+// token, so that no amount of traffic reaches the daily budget.
 func passOn(ctx context.Context, request modeltest.Request) modeltest.Reply {
+	reply := lookUp(ctx, request)
 	if offers(request, "search") {
-		return echo(ctx, request)
+		reply = echo(ctx, request)
 	}
-	return lookUp(ctx, request)
+	reply.Tokens = 1
+	return reply
 }
 
 func newLibrary(t *testing.T) bot {
@@ -42,7 +45,7 @@ func converse(t *testing.T, b bot) (stop func() []string) {
 		var want []string
 		for ctx.Err() == nil {
 			if len(b.telegram.Sent()) < len(want) {
-				time.Sleep(5 * time.Millisecond)
+				time.Sleep(50 * time.Millisecond)
 				continue
 			}
 			message := fmt.Sprint("message ", len(want))
@@ -92,9 +95,9 @@ func TestReloadUnderTrafficTouchesOnlyWhatChangedAndLosesNothing(t *testing.T) {
 	bad := b.Try("reload")
 	fleettest.Equal(t, "exit status", bad.Status, 78)
 	matches(t, bad.Stderr, `fleet.toml:\d+: .*rolle.*role`)
-	logged := strings.Count(b.Log(), "rolle")
+	logged := strings.Count(b.Log(), "reload was refused")
 	must(t, syscall.Kill(b.PID(), syscall.SIGHUP))
-	fleettest.Eventually(t, "the refusal", func() bool { return strings.Count(b.Log(), "rolle") > logged })
+	fleettest.Eventually(t, "the refusal", func() bool { return strings.Count(b.Log(), "reload was refused") > logged })
 	fleettest.Equal(t, "pids after a bad file", fmt.Sprint(pidsOf(b)), fmt.Sprint(changed))
 	flowing()
 
