@@ -146,7 +146,9 @@ func (n *news) after(cursor string) (adapters.Batch, error) {
 				return adapters.Batch{}, err
 			}
 		case n.Last-done < len(n.Pending):
+			// This is stored because the agent forgets its cursor if the folder moves.
 			n.Pending = n.Pending[len(n.Pending)-(n.Last-done):]
+			_ = n.amend(func(*bulletin) {}) // a failure is reported below
 		}
 	}
 	if n.failure != nil && len(n.Pending) == 0 {
