@@ -72,8 +72,8 @@ func (r *runtime) nextRun(task wire.Schedule, now time.Time) (run, error) {
 		Name: "schedule " + journal.Short(journal.Derive(task.Cron, task.Zone, task.Task)), Value: now.UTC().Format(time.RFC3339),
 	}
 	last, err := time.Parse(time.RFC3339, journal.View(r.journal, func(s *journal.State) string { return s.Cursors[cursor.Name] }))
-	if err != nil {
-		// A new schedule counts from now.
+	if err != nil || last.After(now.Add(24*time.Hour)) {
+		// A new schedule counts from now, as does one that last ran by a clock set far ahead.
 		return run{next: times.Next(now)}, r.commit(journal.Entry{Change: cursor})
 	}
 	if due := times.Next(last); due.IsZero() || due.After(now) {

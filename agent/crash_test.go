@@ -236,3 +236,17 @@ func TestTheDiskLimitHoldsNewEventsBack(t *testing.T) {
 		equal(r.T, "problems", desk.problems())
 	})
 }
+
+func TestAnOverflowOfUncertainActionsIsShown(t *testing.T) {
+	withRig(t, func(r *rig) {
+		chat := &fakeChat{}
+		desk := r.add("desk", chat, echoes)
+		for range 257 {
+			chat.fail(fault{err: errLost})
+			chat.say("1", "a")
+		}
+		equal(r.T, "problems", desk.problems(), wire.StuckOverflow, wire.Uncertain)
+		invoke(desk, wire.Resolve, wire.Resolution{ID: desk.health().Stuck[0].ID})
+		equal(r.T, "problems", desk.problems(), wire.Uncertain)
+	})
+}

@@ -54,6 +54,9 @@ func (r *runtime) addLogged(health *wire.Health) {
 	health.Stuck = journal.View(r.journal, func(s *journal.State) []wire.Stuck {
 		health.Backlog, health.Approvals, health.Reminders = len(s.Turns), len(s.Approvals), len(s.Reminders)
 		health.TokensToday, health.LastActivity = s.TokensOn(now), s.LastActivity
+		if s.Overflowed > 0 {
+			health.Problems = append(health.Problems, wire.Problem{Code: wire.StuckOverflow})
+		}
 		return stuckIn(s)
 	})
 	for at, item := range health.Stuck {

@@ -32,7 +32,7 @@ type Fleet struct {
 // New makes a folder with the given fleet file, or with none if it is empty.
 func New(t testing.TB, fleetFile string, env ...string) *Fleet {
 	t.Helper()
-	f := &Fleet{t: t, bin: Bin(t), Dir: t.TempDir(), Env: append([]string{"TZ=UTC"}, env...)}
+	f := &Fleet{t: t, bin: Bin(t), Dir: t.TempDir(), Env: append([]string{"TZ=UTC", "GORACE=atexit_sleep_ms=0"}, env...)}
 	if fleetFile != "" {
 		f.Write("fleet.toml", fleetFile)
 	}

@@ -55,6 +55,7 @@ func (c *Parked) apply(s *State, record episodes.Record) {
 	parked := slices.DeleteFunc(s.InOrder(), func(turn *Turn) bool { return turn.Parked.IsZero() })
 	if len(parked) > maxStuck {
 		s.drop(parked[0], record.At)
+		s.Overflowed++
 	}
 }
 
@@ -73,6 +74,7 @@ type Resolved struct {
 func (*Resolved) kind() string { return "resolved" }
 
 func (c *Resolved) apply(s *State, record episodes.Record) {
+	s.Overflowed = 0 // the operator has seen the list
 	if held, uncertain := s.Uncertain[c.ID]; uncertain {
 		delete(s.Uncertain, c.ID)
 		if c.Retry {

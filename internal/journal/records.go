@@ -170,6 +170,7 @@ func (c *Settled) apply(s *State, record episodes.Record) {
 		s.Uncertain[task.Key] = held
 		if len(s.Uncertain) > maxStuck {
 			delete(s.Uncertain, Oldest(s.Uncertain)[0].Action.Key)
+			s.Overflowed++
 		}
 	case task.Kind == Remind && c.State == bus.Done:
 		s.Reminders[task.Key] = held

@@ -38,6 +38,9 @@ type State struct {
 	History Recent[[]Exchange] `json:"history"`
 	Hops    []wire.Hop         `json:"hops"`
 
+	// Overflowed counts the stuck items that made way for newer ones.
+	Overflowed int `json:"overflowed"`
+
 	TokenDay     string    `json:"token_day"`
 	Tokens       int       `json:"tokens"`
 	LastActivity time.Time `json:"last_activity,omitzero"`
@@ -76,18 +79,24 @@ func (s *State) HasSeen(id string) bool {
 
 func seenKey(id string) string { return id[:min(len(id), 16)] }
 
-// TokensOn returns the tokens used on the UTC day of now. A clock that jumps back
-// renews nothing.
+// TokensOn returns the tokens used on the UTC day of now. A clock that jumps back by
+// less than a day renews nothing; one that was set far ahead does not stop the renewal.
 func (s *State) TokensOn(now time.Time) int {
-	if dayOf(now) > s.TokenDay {
+	if !s.countsFor(now) {
 		return 0
 	}
 	return s.Tokens
 }
 
+func (s *State) countsFor(now time.Time) bool {
+	return s.TokenDay == dayOf(now) || s.TokenDay == dayOf(now.Add(24*time.Hour))
+}
+
 func (s *State) spend(tokens int, at time.Time) {
-	s.Tokens = s.TokensOn(at) + tokens
-	s.TokenDay = max(s.TokenDay, dayOf(at))
+	if !s.countsFor(at) {
+		s.TokenDay, s.Tokens = dayOf(at), 0
+	}
+	s.Tokens += tokens
 }
 
 func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }

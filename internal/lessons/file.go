@@ -104,8 +104,16 @@ func write(dir *os.Root, name string, flag int, data []byte) error {
 	if err != nil {
 		return err
 	}
+	before, err := f.Stat()
+	if err != nil {
+		return errors.Join(err, f.Close())
+	}
 	_, err = f.Write(data)
-	return errors.Join(err, f.Sync(), f.Close())
+	if err = errors.Join(err, f.Sync()); err != nil {
+		// What may not be on disk must not be read back as if it were.
+		err = errors.Join(err, f.Truncate(before.Size()))
+	}
+	return errors.Join(err, f.Close())
 }
 
 func syncDir(dir *os.Root) error {

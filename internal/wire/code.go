@@ -37,6 +37,7 @@ const (
 	Crashing        Code = "crashing"
 	Parked          Code = "parked"
 	Uncertain       Code = "uncertain"
+	StuckOverflow   Code = "stuck_overflow"
 	ApprovalsFull   Code = "approvals_full"
 	Forgotten       Code = "forgotten"
 	DistillFailed   Code = "distill_failed"
@@ -70,6 +71,7 @@ var explanations = map[Code]explanation{
 	Crashing:        {"the agent crashed while working on this event", "read the event with `episodes show`"},
 	Parked:          {"an event kept failing and was parked", "use `supervisor retry ID` or `supervisor drop ID`"},
 	Uncertain:       {"an action may or may not have happened", "look at the service, then use `supervisor retry ID` or `supervisor drop ID`"},
+	StuckOverflow:   {"so much is parked or uncertain that the oldest items are no longer listed", "retry or drop those that are; `episodes show` has the others"},
 	ApprovalsFull:   {"too many actions are waiting for approval", "decide them with `supervisor approvals`"},
 	Forgotten:       {"the message was dropped because its sender was forgotten", "nothing need be done"},
 	DistillFailed:   {"distillation stopped early, and goes on at its next run", "see why with `supervisor knowledge distill AGENT`"},
