@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -34,7 +35,7 @@ type Config struct {
 type Courier struct {
 	Config
 	layout      layout
-	stop        context.CancelFunc
+	stop        context.CancelCauseFunc
 	tried, done chan struct{}
 	noteTried   func()
 
@@ -53,7 +54,7 @@ func Start(config Config) *Courier {
 	}
 	c.noteTried = sync.OnceFunc(func() { close(c.tried) })
 	var ctx context.Context
-	ctx, c.stop = context.WithCancel(context.Background())
+	ctx, c.stop = context.WithCancelCause(context.Background())
 	go c.run(ctx)
 	return c
 }
@@ -68,9 +69,17 @@ func (c *Courier) FirstFault(ctx context.Context) Fault {
 	return c.Status(nil).Fault
 }
 
+var errLeaving = errors.New("the supervisor is stopping")
+
 // Close leaves the cluster. What has not crossed waits on the bus.
 func (c *Courier) Close() {
-	c.stop()
+	c.stop(errLeaving)
+	<-c.done
+}
+
+// Yield is Close for a courier that has a successor, for which it leaves the lease in place.
+func (c *Courier) Yield() {
+	c.stop(nil)
 	<-c.done
 }
 
@@ -108,7 +117,7 @@ func (c *Courier) session(life context.Context) error {
 	defer streams.Conn().Close()
 	held, err := takeLease(ctx, streams, holderOf(c.Fleet.Data))
 	if err == nil {
-		if err = c.carry(ctx, streams, held); life.Err() != nil {
+		if err = c.carry(ctx, streams, held); errors.Is(context.Cause(life), errLeaving) {
 			held.leave()
 		}
 	}

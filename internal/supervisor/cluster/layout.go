@@ -37,7 +37,7 @@ type lane struct {
 // between starts every subject on which one host sends to another.
 func between(from, to string) string { return "hosts." + from + "." + to + "." }
 
-func (l lane) subject() string { return between(l.from, l.to) + l.Feed.Subject() }
+func (l lane) subject() string { return between(l.from, l.to) + l.Subject() }
 
 // topic is as [bus.Conn.Publish] takes it.
 func (l lane) topic() string {

@@ -22,7 +22,9 @@ func (d *Daemon) Hosts() Hosts {
 // link gives the bus the members of s, and a courier if the fleet has hosts. The caller
 // holds d.changing, or is opening the daemon.
 func (d *Daemon) link(ctx context.Context, s *setup) error {
-	d.unlink()
+	if old := d.courier.Swap(nil); old != nil {
+		old.Yield()
+	}
 	if err := d.bus.Apply(ctx, cluster.Members(s.whole)); err != nil || s.Cluster == nil {
 		return err
 	}

@@ -34,13 +34,14 @@ type hostRecord struct {
 // chooseHost leaves Host empty on a machine that is none of the hosts.
 func (l *loader) chooseHost() {
 	host, err := hostOf(l.Data)
-	if _, known := l.Cluster.Keys[host]; err != nil {
+	switch _, known := l.Cluster.Keys[host]; {
+	case err != nil:
 		l.fail(Key{"hosts"}, "%v", err)
-	} else if known {
+	case known:
 		l.Host = host
-	} else if host != "" {
+	case host != "":
 		l.fail(Key{"hosts"}, "this machine is given as the host %q, which is not listed; %s", host, strict.Suggest(host, l.Cluster.Hosts()))
-	} else {
+	default:
 		machine, _ := os.Hostname()
 		if machine, _, _ = strings.Cut(strings.ToLower(machine), "."); l.Cluster.Keys[machine] != "" {
 			l.Host = machine

@@ -93,6 +93,7 @@ func TestFaultsOfHosts(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
 		{`host = "home"`, ``, "agents.desk.host: is required"},
 		{`host = "home"`, `host = "hoem"`, `did you mean "home"?`},
+		{`host = "home"`, "host = 'home'\nroel = 'x'", `did you mean "role"?`},
 		{"tls://", "nats://", "TLS is required"},
 		{"tls://", "tls://user:password@", "no password"},
 		{":4222", "", "HOST:PORT"},

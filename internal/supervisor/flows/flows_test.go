@@ -94,6 +94,27 @@ func TestASharedFolderIsAFlow(t *testing.T) {
 	wantOne(t, s.analyse().Refusals, "a's writable folder -> b.news -> c")
 }
 
+func TestFoldersMeetOnlyOnOneHost(t *testing.T) {
+	var s sketch
+	s.add(reading, fleet.Team)
+	inner := s.add(writing, fleet.Private)
+	inner.Pin, inner.Writable = "/a/hr", []string{"out"}
+	wantOne(t, s.analyse().Warnings, "the folder contains b's, which is private")
+	inner.Host = "elsewhere"
+	if got := s.analyse(); len(got.Warnings)+len(got.Edges) > 0 {
+		t.Errorf("on two hosts: %+v", got)
+	}
+}
+
+func TestAnOpenChatIsNotToldToRaiseItsLevel(t *testing.T) {
+	var s sketch
+	s.add(reading, fleet.Team)
+	s.add(openChat, fleet.Public, "a.open")
+	if got := s.analyse().Refusals; len(got) != 1 || strings.Contains(got[0].Text, "`level`") {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestOutsideTextThatReachesAnUnattendedChange(t *testing.T) {
 	for topic, warned := range map[string]bool{"open": true, "fixed": false, "gated": false} {
 		var s sketch
