@@ -16,13 +16,17 @@ import (
 // Running is what the supervisor says of the fleet's processes.
 type Running struct {
 	PIDs map[string]int // by agent; empty when the fleet is stopped
-	Err  error          // why it could not be asked
+	// FileSHA256 is the hash of the fleet file as the supervisor last loaded it. It is
+	// empty when the fleet is stopped.
+	FileSHA256 string
+	Refused    map[string][]string // by agent, the stored files that it has refused
+	Err        error               // why it could not be asked
 }
 
 // Run audits a fleet that [plan.Survey] accepted.
 func Run(p *plan.Plan, running Running) Report {
 	a := newAuditor(p.Fleet)
-	for _, agent := range p.Agents {
+	for _, agent := range a.fleet.Agents {
 		a.binary(agent, p.Binaries[agent.Name])
 	}
 	a.flows(p.Flows)
@@ -44,7 +48,7 @@ func File(ctx context.Context, path string, running Running) (Report, error) {
 		return Report{}, refusal
 	}
 	a := newAuditor(f)
-	for _, agent := range f.Agents {
+	for _, agent := range a.fleet.Agents {
 		a.binaryOnDisk(agent)
 	}
 	for _, problem := range problems.Problems {
@@ -54,7 +58,7 @@ func File(ctx context.Context, path string, running Running) (Report, error) {
 }
 
 type auditor struct {
-	fleet  *fleet.Fleet
+	fleet  *fleet.Fleet // with only this host's agents
 	report Report
 	gaps   []confine.Gap
 	values []pinned.Secret // the secrets that this process can read
@@ -67,7 +71,7 @@ type auditor struct {
 
 func newAuditor(f *fleet.Fleet) *auditor {
 	a := &auditor{
-		fleet: f, gaps: confine.Missing(), proc: "/proc", values: secretValues(f),
+		fleet: f.Local(), gaps: confine.Missing(), proc: "/proc", values: secretValues(f),
 		linked: map[string]Linked{}, hashes: map[string]string{}, images: map[[2]uint64]string{},
 		report: Report{Standing: []Standing{}, NotDefended: notDefended},
 	}
@@ -79,6 +83,8 @@ func newAuditor(f *fleet.Fleet) *auditor {
 
 func (a *auditor) finish(running Running) Report {
 	a.configuration()
+	a.hosts()
+	a.inForce(running)
 	a.kernel(running)
 	for i := range a.report.Answers {
 		answer := &a.report.Answers[i]

@@ -185,10 +185,16 @@ func TestBrokenPartsAreFound(t *testing.T) {
 		verdicts string
 		run      func(*auditor)
 	}{
-		"case-sensitive":     {"yyyynyyy", func(a *auditor) { a.letterCase(func(s string) (string, bool) { return "", s == builtIn }, nil) }},
-		"no-default":         {"yyyyynyy", func(a *auditor) { a.fallback(func(string) (string, bool) { return "", false }) }},
-		"loads-code":         {"nyyyyyyn", func(a *auditor) { a.capabilities("a", "a", Linked{"github.com/dop251/goja.New"}) }},
-		"foreign-runtime":    {"yuuuuuuy", func(a *auditor) { a.runtime("a", "a", Linked{"main.main"}) }},
+		"case-sensitive":  {"yyyynyyy", func(a *auditor) { a.letterCase(func(s string) (string, bool) { return "", s == builtIn }, nil) }},
+		"no-default":      {"yyyyynyy", func(a *auditor) { a.fallback(func(string) (string, bool) { return "", false }) }},
+		"loads-code":      {"nyyyyyyn", func(a *auditor) { a.capabilities("a", "a", Linked{"github.com/dop251/goja.New"}) }},
+		"foreign-runtime": {"yuuuuuuy", func(a *auditor) { a.runtime("a", "a", Linked{"main.main"}) }},
+		"no-adapter":      {"yuyyyyyy", func(a *auditor) { a.adapters("a", "a", Linked{"main.main"}) }},
+		"stale-settings":  {"uuyuyyuu", func(a *auditor) { a.inForce(Running{FileSHA256: "another"}) }},
+		"no-agent-here": {"uuuuuuuu", func(a *auditor) {
+			a.fleet.Cluster = &fleet.Cluster{Keys: map[string]string{"far": "key"}}
+			a.hosts()
+		}},
 		"confinement-gap":    {"yyyyyyyy", func(a *auditor) { a.gaps = []confine.Gap{confine.NoLandlock}; a.kernel(Running{}) }},
 		"unreadable-process": {"uuyuyyuu", func(a *auditor) { a.kernel(Running{Err: os.ErrPermission}) }},
 	} {

@@ -63,10 +63,17 @@ func (a *auditor) functions(agent *fleet.Agent, binary io.ReaderAt) {
 	}
 	a.capabilities(agent.Name, name, linked)
 	a.runtime(agent.Name, name, linked)
-	if adapters := linked.Adapters(); len(adapters) > 1 {
-		a.find(manyAdapters, agent.Name, "%s links %d adapters: %s", name, len(adapters), strings.Join(adapters, ", "))
-	} else if len(adapters) == 1 {
-		a.measured(oneAdapter, agent.Name, "%s links one adapter, %s", name, strings.TrimPrefix(adapters[0], module))
+	a.adapters(agent.Name, name, linked)
+}
+
+func (a *auditor) adapters(agent, name string, linked Linked) {
+	switch adapters := linked.Adapters(); len(adapters) {
+	case 0:
+		a.find(noAdapter, agent, "no adapter can be made out in %s", name)
+	case 1:
+		a.measured(oneAdapter, agent, "%s links one adapter, %s", name, strings.TrimPrefix(adapters[0], module))
+	default:
+		a.find(manyAdapters, agent, "%s links %d adapters: %s", name, len(adapters), strings.Join(adapters, ", "))
 	}
 }
 

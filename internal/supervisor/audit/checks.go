@@ -22,6 +22,7 @@ var (
 		"build the agent with Go and do not pack it; stripping is fine"}
 	foreignRuntime = check{"foreign-runtime", Doubt, on(oneAdapter, validateAndWrap, pinnedAdapter, anyCase, safeDefault, ownSecrets),
 		"build the agent as agent.Main plus one adapter"}
+	noAdapter     = check{"no-adapter", Doubt, on(oneAdapter), "give one type the methods Describe, Open and Perform"}
 	startsProcess = check{"starts-process", Failure, on(noCapability, nothingRuns), rebuild}
 	loadsCode     = check{"loads-code", Failure, on(noCapability, nothingRuns), rebuild}
 	opensURL      = check{"opens-url", Failure, on(noCapability, pinnedAdapter), "make requests through the adapter's pinned.Endpoint; " + rebuild}
@@ -31,15 +32,25 @@ var (
 
 // What the configuration can show.
 var (
-	refusedFleet  = check{"refused-fleet", Doubt, on(oneAdapter, nothingRuns), "correct what `supervisor check` reports"}
+	refusedFleet = check{"refused-fleet", Doubt, on(oneAdapter, nothingRuns), "correct what `supervisor check` reports"}
+	noneHere     = check{"no-agent-here", Doubt,
+		on(noCapability, oneAdapter, validateAndWrap, pinnedAdapter, anyCase, safeDefault, ownSecrets, nothingRuns),
+		"run the audit on each host that has agents, with --host if it does not know its name"}
 	forbiddenFlow = check{"forbidden-flow", Failure, on(oneAdapter), "make one of the changes named; the fleet does not start as it is"}
 	riskyFlow     = check{"risky-flow", Warning, on(nothingRuns), "make one of the changes named, unless this is what you want"}
 	plainText     = check{"plaintext-secret", Warning, on(ownSecrets), "use the form of the URL that has TLS"}
 	sharedSecret  = check{"shared-secret", Warning, on(ownSecrets), "give each agent a credential of its own, with only the rights that it needs"}
 	writtenSecret = check{"secret-in-file", Failure, on(ownSecrets), "revoke it, take it out of the file, and name the new one with `secret`"}
-	caseSensitive = check{"case-sensitive", Failure, on(anyCase), "reinstall the supervisor; for a phrase of your own, list each spelling"}
+	caseSensitive = check{"case-sensitive", Failure, on(anyCase), "for a phrase of your own, list each spelling; for the built-in one, reinstall the supervisor"}
 	noDefault     = check{"no-default", Failure, on(safeDefault), "reinstall the supervisor"}
 	defaultServes = check{"default-in-use", Warning, on(safeDefault), "correct the file and run `supervisor reload`"}
+)
+
+// What the running supervisor can show.
+var (
+	staleSettings = check{"stale-settings", Doubt, on(noCapability, oneAdapter, pinnedAdapter, ownSecrets, nothingRuns),
+		"run `supervisor reload`, or audit the file that `supervisor status --json` names"}
+	refusedFile = check{"refused-file", Warning, on(safeDefault), "correct the line that `supervisor status` names"}
 )
 
 // What the kernel can show.

@@ -41,6 +41,35 @@ func (a *auditor) configuration() {
 	a.fallback((*untrusted.Forbidden)(nil).Check)
 }
 
+// hosts says what an audit of one host leaves out.
+func (a *auditor) hosts() {
+	others := a.fleet.OtherHosts()
+	if len(others) == 0 {
+		return
+	}
+	if len(a.fleet.Agents) == 0 {
+		a.find(noneHere, "", "none of the fleet's agents belongs to this machine, so none was examined")
+	}
+	a.report.NotDefended = append(slices.Clone(notDefended),
+		a.sprintf("Only this host's binaries, pins and processes were examined; run this also on %s.", strings.Join(others, ", ")))
+}
+
+// inForce ties the file that was read to the fleet that is running.
+func (a *auditor) inForce(running Running) {
+	switch running.FileSHA256 {
+	case "":
+	case a.fleet.SHA256:
+		a.measured(pinnedAdapter, "", "the supervisor runs the very fleet file that was read")
+	default:
+		a.find(staleSettings, "", "the supervisor runs another fleet file, or another version of this one, so its agents may do more than is shown here")
+	}
+	for _, agent := range a.fleet.Agents {
+		for _, file := range running.Refused[agent.Name] {
+			a.find(refusedFile, agent.Name, "the agent reports that it refused %s, which counts as empty", file)
+		}
+	}
+}
+
 func (a *auditor) pin(agent *fleet.Agent) {
 	a.measured(oneAdapter, agent.Name, "the fleet file gives one pin")
 	switch {
@@ -114,13 +143,13 @@ func secretValues(f *fleet.Fleet) []pinned.Secret {
 
 func (a *auditor) letterCase(check checker, phrases []string) {
 	tried := 0
-	for i, phrase := range append([]string{builtIn}, phrases...) {
+	for _, phrase := range append([]string{builtIn}, phrases...) {
 		if strings.TrimSpace(phrase) == "" {
 			continue
 		}
 		for _, spelling := range []string{strings.ToUpper(phrase), strings.ToLower(phrase)} {
 			if _, found := check(spelling); !found {
-				a.find(caseSensitive, "", "forbidden phrase %d (0 is a built-in one) is missed in another letter case", i)
+				a.find(caseSensitive, "", "%q is forbidden, but passes as %q", phrase, spelling)
 				return
 			}
 		}
@@ -182,6 +211,8 @@ func (a *auditor) standing(p *plan.Plan) {
 		if len(operations) == 0 {
 			operations = []string{"none"}
 		}
-		a.measured(nothingRuns, agent.Name, "the binary declares these operations: %s", strings.Join(operations, ", "))
+		if !agent.Remote {
+			a.measured(nothingRuns, agent.Name, "the binary declares these operations: %s", strings.Join(operations, ", "))
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/supervisor/audit"
 	"github.com/bulkhead/bulkhead/internal/supervisor/control"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 type reviewCommands struct {
@@ -43,11 +45,19 @@ func (cmd auditCommand) Run(ctx context.Context, c *console) error {
 
 // processes asks the supervisor, if one runs, which processes an audit should examine.
 func (c *console) processes(ctx context.Context) audit.Running {
-	running := audit.Running{PIDs: map[string]int{}}
+	running := audit.Running{PIDs: map[string]int{}, Refused: map[string][]string{}}
 	running.Err = c.control(func(client *control.Client) error {
 		status, err := client.Status(ctx)
+		if status.Running {
+			running.FileSHA256 = cmp.Or(status.FileSHA256, "unknown")
+		}
 		for _, agent := range status.Agents {
 			running.PIDs[agent.Name] = agent.PID
+			for _, problem := range agent.Problems {
+				if problem.Code == wire.FileRefused {
+					running.Refused[agent.Name] = append(running.Refused[agent.Name], cmp.Or(problem.File, "a stored file"))
+				}
+			}
 		}
 		return err
 	})
