@@ -52,7 +52,7 @@ func TestCancellingACallCancelsItsHandler(t *testing.T) {
 		cancel()
 		<-ctx.Done()
 		<-released
-		return body, nil
+		return body, ctx.Err()
 	}}))
 	if _, err := client.Call(ctx, "wait", nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
@@ -92,10 +92,10 @@ func TestKeepAliveIsAnsweredWithoutWakingThePeer(t *testing.T) {
 func TestUnansweredCallsAreBounded(t *testing.T) {
 	hung, cancels := make(chan struct{}), make(chan context.CancelFunc, 1)
 	defer close(hung)
-	client := connectTo(t, serving(Mux{"hang": func(_ context.Context, body []byte) ([]byte, error) {
+	client := connectTo(t, serving(Mux{"hang": func(ctx context.Context, body []byte) ([]byte, error) {
 		(<-cancels)()
 		<-hung
-		return body, nil
+		return body, ctx.Err()
 	}}))
 	for i := range MaxCalls + 1 {
 		ctx, cancel := context.WithCancel(t.Context())
