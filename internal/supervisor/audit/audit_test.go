@@ -179,6 +179,18 @@ func TestConfigurationFindings(t *testing.T) {
 	}
 }
 
+func TestAHostsKeyIsMaskedAndTheClusterIsNotDefended(t *testing.T) {
+	t.Setenv("CLUSTER_KEY", "correct-horse-battery")
+	a := newAuditor(&fleet.Fleet{Host: "near", Cluster: &fleet.Cluster{Secret: "CLUSTER_KEY", Keys: map[string]string{"near": "a", "far": "b"}}})
+	if got := a.sprintf("correct-horse-battery"); got != "[masked]" {
+		t.Errorf("the key is shown as %q", got)
+	}
+	a.hosts()
+	if got := strings.Join(a.report.NotDefended, " "); !strings.Contains(got, "also on far.") || !strings.Contains(got, "NATS cluster") {
+		t.Errorf("got %q", got)
+	}
+}
+
 // No real build or kernel here trips these, so each is given a broken part.
 func TestBrokenPartsAreFound(t *testing.T) {
 	for id, c := range map[string]struct {

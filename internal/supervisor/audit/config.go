@@ -51,7 +51,8 @@ func (a *auditor) hosts() {
 		a.find(noneHere, "", "none of the fleet's agents belongs to this machine, so none was examined")
 	}
 	a.report.NotDefended = append(slices.Clone(notDefended),
-		a.sprintf("Only this host's binaries, pins and processes were examined; run this also on %s.", strings.Join(others, ", ")))
+		a.sprintf("Only this host's binaries, pins and processes were examined; run this also on %s.", strings.Join(others, ", ")),
+		"Whoever runs the NATS cluster can read, forge and drop the messages between hosts.")
 }
 
 // inForce ties the file that was read to the fleet that is running.
@@ -125,17 +126,18 @@ func (a *auditor) fleetFile() {
 }
 
 func secretValues(f *fleet.Fleet) []pinned.Secret {
-	var values []pinned.Secret
-	seen := map[string]bool{"": true}
+	var names []string
+	if f.Cluster != nil {
+		names = append(names, f.Cluster.Secret)
+	}
 	for _, agent := range f.Agents {
-		for _, name := range []string{agent.Secret, agent.ModelSecret} {
-			if seen[name] {
-				continue
-			}
-			seen[name] = true
-			if value, err := fleet.ReadSecret(name); err == nil && len(value) >= shortestSecret {
-				values = append(values, pinned.NewSecret(value))
-			}
+		names = append(names, agent.Secret, agent.ModelSecret)
+	}
+	slices.Sort(names)
+	var values []pinned.Secret
+	for _, name := range slices.Compact(names) {
+		if value, err := fleet.ReadSecret(name); err == nil && len(value) >= shortestSecret {
+			values = append(values, pinned.NewSecret(value))
 		}
 	}
 	return values
