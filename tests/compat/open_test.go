@@ -96,7 +96,7 @@ func (s *scene) findWhatWaits(t *testing.T) {
 
 func (s *scene) findMemories(t *testing.T) {
 	const question = "when does the office close?"
-	s.ask(42, question)
+	s.ask(question)
 	var prompt string
 	for _, request := range s.model.Requests() {
 		if request.Message == question {
@@ -118,7 +118,7 @@ func (s *scene) findMemories(t *testing.T) {
 func (s *scene) findAdapterState(t *testing.T) {
 	s.telegram.WaitText("The new issue")
 	s.telegram.WaitText("fresh.md")
-	s.ask(42, "append eggs")
+	s.ask("append eggs")
 	s.rest()
 	fleettest.Equal(t, "the note", s.Read("notes/inbox/log.md"), "milk\neggs\n")
 	var sent strings.Builder

@@ -85,8 +85,8 @@ func (s *scene) posted() string {
 	return strings.Join(s.posts, "\n")
 }
 
-func (s *scene) ask(user int64, text string) {
-	s.telegram.Say(user, text)
+func (s *scene) ask(text string) {
+	s.telegram.Say(42, text)
 	s.telegram.WaitText("re: " + text)
 }
 

@@ -91,7 +91,7 @@ func (s *scene) firstDay() {
 	s.Start()
 	s.Write("data/agents/desk/identity.md", "I am formal.\n")
 	for _, text := range []string{"Remember the office closes at six", "Be brief and warm", "remind water the plants", "append milk", "comment Fixed."} {
-		s.ask(42, text)
+		s.ask(text)
 	}
 	s.rest()
 	s.telegram.Script("sendMessage", faketelegram.Drop(), faketelegram.Status(400))
@@ -119,7 +119,7 @@ func (s *scene) secondDay(t *testing.T) {
 	waiting := s.approvals()
 	s.Do("approve", waiting[slices.IndexFunc(waiting, func(a approval) bool { return a.Operation == "revise" })].ID)
 	s.telegram.WaitText("revise done")
-	s.ask(42, "my locker is number 17")
+	s.ask("my locker is number 17")
 	s.rest()
 	s.Do("stop", "desk")
 	s.Write("notes/unread.md", "Nobody has read of this.\n")
