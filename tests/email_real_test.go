@@ -62,7 +62,7 @@ func buildEmail(t *testing.T) (path, digest string) {
 	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(fleettest.Root(t), "examples/email"))))
 	for _, args := range [][]string{
 		{"mod", "edit", "-replace", "github.com/bulkhead/bulkhead=" + fleettest.Root(t)},
-		{"build", "-o", "agent-email", "."},
+		{"build", "-trimpath", "-o", "agent-email", "."},
 	} {
 		command := exec.Command("go", args...)
 		command.Dir, command.Env = dir, append(os.Environ(), "CGO_ENABLED=0")

@@ -19,7 +19,7 @@ import (
 // TestTranscripts runs the real binaries, since the supervisor finds the agents beside itself.
 func TestTranscripts(t *testing.T) {
 	bin := t.TempDir()
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", bin, ".", "../agent-chat", "../agent-http", "../agent-workspace")
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", bin, ".", "../agent-chat", "../agent-http", "../agent-workspace")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build: %v\n%s", err, output)

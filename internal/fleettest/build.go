@@ -51,7 +51,8 @@ func Bin(t testing.TB) string {
 		if Race() {
 			build.Args = slices.Insert(build.Args, 2, "-race")
 		} else {
-			build.Env = append(build.Env, "CGO_ENABLED=0")
+			// These are the flags of `make build`, so the two share a build cache.
+			build.Args, build.Env = slices.Insert(build.Args, 2, "-trimpath"), append(build.Env, "CGO_ENABLED=0")
 		}
 		if out, err := build.CombinedOutput(); err != nil {
 			binaries.err = fmt.Errorf("build the programs: %w\n%s", err, out)

@@ -46,7 +46,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "puppet")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./testdata/puppet")
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", path, "./testdata/puppet")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err := build.CombinedOutput()
 	if err != nil {
