@@ -177,39 +177,6 @@ func (t *turn) change(task journal.Task, tool tool) error {
 	})
 }
 
-// deliver sends the parts of a reply in order, with no other reply between them.
-func (t *turn) deliver(parts []journal.Task) error {
-	t.quiet()
-	replier, is := t.adapter.(adapters.Replier)
-	if !is || t.description.Chat == nil {
-		return t.giveUp(wire.PinFailing, errors.New("this agent is no longer a chat"))
-	}
-	route := t.Event.Route
-	unlock, err := t.rooms.lock(t.working, route.Room)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	for _, part := range parts {
-		state, cause, err := t.attempt(part, t.description.Chat.Repeatable, func(ctx context.Context, repeat bool) error {
-			return replier.Reply(ctx, adapters.Reply{Room: route.Room, To: route.ReplyTo, Text: part.Text(), Key: part.Key, Repeat: repeat})
-		})
-		switch {
-		case err != nil:
-		case state == bus.NotDone:
-			err = t.giveUp(wire.PinFailing, cause)
-		case state == bus.Uncertain:
-			err = t.leaveUncertain(part, cause)
-		default:
-			err = t.settle(part, "", &journal.Settled{State: bus.Done})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (t *turn) leaveUncertain(task journal.Task, cause error) error {
 	t.report.warn(t.problem(wire.Uncertain, cause))
 	defer t.report.changed.raise()

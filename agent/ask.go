@@ -90,10 +90,7 @@ func (t *turn) publish(task journal.Task) error {
 	if task.Kind == journal.Ask {
 		return nil
 	}
-	if t.model == nil && t.Stage == journal.Final {
-		t.place.pass()
-	}
-	return t.settle(task, "", &journal.Settled{State: bus.Done})
+	return t.sent(task, func() {})
 }
 
 // gather waits until each reader of a question has answered or its deadline has passed.

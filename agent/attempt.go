@@ -19,20 +19,25 @@ var errInterrupted = errors.New("the agent stopped during the attempt")
 // returns Done, NotDone or Uncertain with the cause, and fails only if the turn
 // cannot go on.
 func (t *turn) attempt(task journal.Task, repeatable bool, try func(ctx context.Context, repeat bool) error) (state bus.State, cause, err error) {
-	if task.Attempted && !repeatable {
+	announced := t.announced == task.Key
+	t.announced = ""
+	maybeDone := task.Attempted && !announced
+	if maybeDone && !repeatable {
 		return bus.Uncertain, errInterrupted, nil
 	}
 	if err := t.beforeCall(); err != nil {
 		return "", nil, err
 	}
-	maybeDone, failing := task.Attempted, slotSend+slot(task.Key)
+	failing := slotSend + slot(task.Key)
 	defer t.report.clear(failing)
-	for retry := t.patience(task); t.working.Err() == nil; {
+	for retry := t.patience(task); announced || t.working.Err() == nil; announced = false {
 		if t.reload(); t.Forgotten && !maybeDone && task.Kind != journal.Reply {
 			return bus.NotDone, errors.New(wire.Forgotten.Cause()), nil
 		}
-		if err := t.record("", &journal.Attempted{TaskID: t.idOf(task)}); err != nil {
-			return "", nil, err
+		if !announced {
+			if err := t.record("", &journal.Attempted{TaskID: t.idOf(task)}); err != nil {
+				return "", nil, err
+			}
 		}
 		ctx, cancel := context.WithTimeout(t.acting, callTimeout)
 		cause = try(ctx, maybeDone)

@@ -36,7 +36,9 @@ func (t *turn) conclude(text string, decided *journal.Decided) error {
 	}
 	switch {
 	case t.Event.Route.Room != "":
-		decided.Actions = t.replies(text, receipts)
+		if decided.Actions = t.replies(text, receipts); len(decided.Actions) > 0 {
+			return t.decideAndDeliver(text, decided)
+		}
 	case text != "" && t.gated():
 		// The text waits for a person. Whoever waits for it is told so next.
 		decided.Stage, decided.Outcome = journal.Closing, ""

@@ -28,17 +28,18 @@ func TestEachRowOfTheCrashTable(t *testing.T) {
 	} {
 		t.Run(row.last, func(t *testing.T) {
 			withRig(t, func(r *rig) {
-				chat := &fakeChat{fakeService{repeatable: row.repeatable}}
-				desk := r.add("desk", chat, echoes)
-				chat.say("1", "hi")
-				same(r.T, "sends before", len(chat.done()), 1)
-				desk.rewind(row.last)
-				same(r.T, "model calls after", len(desk.asked())-1, row.asks)
-				same(r.T, "sends after", len(chat.done())-1, row.sends)
-				health := desk.health()
+				api := &fakeAPI{fakeService{repeatable: row.repeatable}}
+				worker := r.add("worker", api, uses("post"), func(c *wire.Config) { c.Unattended = []string{"post"} })
+				api.raise(adapters.Event{Text: "hi"})
+				same(r.T, "sends before", len(api.done()), 1)
+				worker.rewind(row.last)
+				// The turn's second step is asked for in both runs.
+				same(r.T, "calls for the first step after", len(worker.asked())-3, row.asks)
+				same(r.T, "sends after", len(api.done())-1, row.sends)
+				health := worker.health()
 				same(r.T, "uncertain", len(health.Stuck), row.uncertain)
 				same(r.T, "backlog", health.Backlog, 0)
-				same(r.T, "keys", chat.keys[len(chat.keys)-1], chat.keys[0])
+				same(r.T, "keys", api.keys[len(api.keys)-1], api.keys[0])
 			})
 		})
 	}
@@ -195,7 +196,7 @@ func TestACutLogIsNoticedByItsAnchor(t *testing.T) {
 		desk.config.Anchor = desk.health().Head
 		desk.restart()
 		equal(r.T, "problems of a whole log", desk.problems())
-		desk.rewind("decided")
+		desk.rewind("attempted")
 		equal(r.T, "problems", desk.problems(), wire.LogRewritten)
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"testing/synctest"
 
 	"github.com/bulkhead/bulkhead/adapters"
 	"github.com/bulkhead/bulkhead/bus"
@@ -34,7 +33,7 @@ func (b *memoryBus) put(subject string, envelope bus.Envelope) {
 }
 
 func (b *memoryBus) on(subject string) []bus.Envelope {
-	synctest.Wait()
+	rest()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clone(b.subjects[subject])
@@ -164,7 +163,7 @@ func (s *fakeService) effect(key, text string, repeat bool) error {
 
 // done returns the effects so far.
 func (s *fakeService) done() []string {
-	synctest.Wait()
+	rest()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.effects)

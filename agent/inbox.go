@@ -62,6 +62,10 @@ func (r *runtime) storeMessages(read wire.Read, messages []bus.Message) error {
 			r.answers.raise(answered.Key)
 		}
 	}
+	if read.Topic == bus.News {
+		// A burst then comes in batches, whose messages share their syncs.
+		_ = sleep(r.working, headStart) // what is stored is acknowledged all the same
+	}
 	return nil
 }
 

@@ -15,6 +15,8 @@ const (
 	maxBacklog = 1000
 	// maxLogged is the most bytes of one outside text that are logged.
 	maxLogged = 4 << 20
+	// headStart lets new turns have the processor before the next poll does.
+	headStart = 5 * time.Millisecond
 	// maxSender is the most bytes of a sender that an envelope carries.
 	maxSender = 300
 )
@@ -48,10 +50,14 @@ func (r *runtime) readAdapter() {
 		retry.Reset()
 		r.report.clear(slotEvents)
 		r.report.noteStrangers(batch.Strangers)
+		ended := r.vacancy.next()
 		if r.awaitVacancy() != nil || r.store(batch, journal.Moved{Name: name, Value: cursor}) != nil {
 			return
 		}
 		cursor = batch.Cursor
+		if len(batch.Events) > 0 {
+			_ = await(r.working, ended, headStart) // Next notices a stop
+		}
 	}
 }
 

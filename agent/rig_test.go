@@ -39,6 +39,9 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
+// rest lets the runtime's own short waits pass, such as for a shared sync.
+func rest() { pass(100 * time.Millisecond) }
+
 // member is one agent of a rig. It outlives the agent's restarts.
 type member struct {
 	rig     *rig
@@ -138,7 +141,7 @@ func (m *member) restart() {
 // that it writes while stopping survives.
 func (m *member) crash() {
 	m.rig.Helper()
-	synctest.Wait()
+	rest()
 	image := m.rig.TempDir()
 	must(m.rig.T, os.CopyFS(image, os.DirFS(m.dir)))
 	m.stop()
@@ -182,7 +185,7 @@ func invoke[In, Out any](m *member, method wire.Method[In, Out], in In) Out {
 }
 
 func (m *member) health() wire.Health {
-	synctest.Wait()
+	rest()
 	return invoke(m, wire.Status, wire.None{})
 }
 
@@ -217,7 +220,7 @@ func (m *member) thinks(think script) {
 }
 
 func (m *member) asked() []model.Request {
-	synctest.Wait()
+	rest()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Clone(m.requests)

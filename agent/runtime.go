@@ -43,6 +43,7 @@ type runtime struct {
 	goroutines            sync.WaitGroup
 	stopOnce              sync.Once
 
+	riders     riders
 	lanes      lanes
 	rooms      locks // held while a reply's parts are sent
 	learning   locks // held while lessons are distilled
@@ -174,38 +175,4 @@ func (r *runtime) closeLog() {
 	}
 	_ = r.journal.Checkpoint()
 	r.journal.Close()
-}
-
-// commit logs the entries, and starts the turns that they open. Nothing is done that
-// cannot be logged, so it waits out a full disk. It fails only when the agent stops.
-func (r *runtime) commit(entries ...journal.Entry) error {
-	for {
-		if r.commitOnce(entries...) == nil {
-			return nil
-		}
-		if err := sleep(r.working, time.Second); err != nil {
-			return err
-		}
-	}
-}
-
-func (r *runtime) commitOnce(entries ...journal.Entry) error {
-	for at := range entries {
-		entries[at].Text = r.secrets.mask(entries[at].Text)
-	}
-	opened, err := r.journal.Commit(entries...)
-	if err != nil {
-		r.report.set(slotLog, wire.Problem{Code: wire.LogUnwritable})
-		return fmt.Errorf("write the episode log: %w", err)
-	}
-	r.report.clear(slotLog)
-	if r.journal.CheckpointDue() {
-		r.checkpoint.raise()
-	}
-	if !r.config.Offline {
-		for _, event := range opened {
-			r.enqueue(event, false)
-		}
-	}
-	return nil
 }

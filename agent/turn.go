@@ -32,6 +32,7 @@ type turn struct {
 	id         string
 	place      place
 	recovered  bool
+	announced  string // the key of a task whose first attempt is logged and not yet made
 	stopTyping func()
 }
 

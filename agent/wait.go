@@ -89,16 +89,12 @@ type locks struct {
 	held map[string]chan struct{}
 }
 
+// lock returns a function that unlocks, however often it is called.
 func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error) {
 	for {
-		released, mine := l.try(key)
-		if mine {
-			return func() {
-				l.mu.Lock()
-				defer l.mu.Unlock()
-				delete(l.held, key)
-				close(released)
-			}, nil
+		unlock, released := l.try(key)
+		if unlock != nil {
+			return unlock, nil
 		}
 		if err := await(ctx, released, forever); err != nil {
 			return nil, err
@@ -106,15 +102,21 @@ func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error)
 	}
 }
 
-func (l *locks) try(key string) (released chan struct{}, mine bool) {
+// try is lock without the wait. If the key is taken, it returns only when it is released.
+func (l *locks) try(key string) (unlock func(), released <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if released, taken := l.held[key]; taken {
-		return released, false
+		return nil, released
 	}
 	if l.held == nil {
 		l.held = map[string]chan struct{}{}
 	}
 	l.held[key] = make(chan struct{})
-	return l.held[key], true
+	return sync.OnceFunc(func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		close(l.held[key])
+		delete(l.held, key)
+	}), nil
 }
