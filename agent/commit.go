@@ -10,9 +10,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// riderWait is how long an entry waits for another commit's sync before it takes its own.
-const riderWait = 5 * time.Millisecond
-
 // commit logs the entries, and starts the turns that they open. Nothing is done that
 // cannot be logged, so it waits out a full disk. It fails only when the agent stops.
 func (r *runtime) commit(entries ...journal.Entry) error {
@@ -77,15 +74,15 @@ func (r *riders) take() []*rider {
 	return taken
 }
 
-// commitAlong is commit for an entry that can share the sync of what follows it. It calls
-// release once the entry is in line.
-func (r *runtime) commitAlong(entry journal.Entry, release func()) error {
+// commitAlong is commit for an entry that can wait a while to share the sync of what
+// follows it. It calls release once the entry is in line.
+func (r *runtime) commitAlong(entry journal.Entry, wait time.Duration, release func()) error {
 	own := &rider{entry: entry, logged: make(chan error, 1)}
 	r.riders.mu.Lock()
 	r.riders.waiting = append(r.riders.waiting, own)
 	r.riders.mu.Unlock()
 	release()
-	late := time.AfterFunc(riderWait, func() { _ = r.commitOnce() }) // the error comes back below
+	late := time.AfterFunc(wait, func() { _ = r.commitOnce() }) // the error comes back below
 	defer late.Stop()
 	if <-own.logged == nil {
 		return nil

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/bulkhead/bulkhead/adapters"
 	"github.com/bulkhead/bulkhead/bus"
@@ -73,8 +74,13 @@ func (t *turn) sent(task journal.Task, release func()) error {
 	if t.model != nil || t.Stage != journal.Final || len(t.Open()) > 1 {
 		return t.record("", settled)
 	}
+	// A crash in the wait repeats a publication, which is harmless, but leaves a reply uncertain.
+	wait := 50 * time.Millisecond
+	if task.Kind == journal.Reply {
+		wait = 2 * time.Millisecond
+	}
 	defer t.reload()
-	return t.commitAlong(journal.Entry{Trace: t.Event.Trace, Change: settled}, func() {
+	return t.commitAlong(journal.Entry{Trace: t.Event.Trace, Change: settled}, wait, func() {
 		release()
 		t.place.pass()
 	})
