@@ -61,6 +61,22 @@ func TestIRCHearsAccountsNotNicks(t *testing.T) {
 	})
 }
 
+func TestIRCDoesNotAnswerReplayedHistory(t *testing.T) {
+	onIRC(t, ircTable, func(t *testing.T, a *agent, f *ircFake) {
+		a.listen()
+		f.push(
+			"BATCH +1 chathistory #team", "@batch=1;account=alice :ali!a@host PRIVMSG #team :bot: old", "BATCH -1",
+			fromAlice+"PRIVMSG #team :bot: new",
+		)
+		a.hear("new")
+		f.change(func() {
+			if !slices.Contains(f.lines, "CAP REQ :account-tag batch message-tags sasl") {
+				t.Errorf("sent %q", f.lines)
+			}
+		})
+	})
+}
+
 func TestIRCTextIsNoCommand(t *testing.T) {
 	onIRC(t, ircTable, func(t *testing.T, a *agent, f *ircFake) {
 		a.answer(adapters.Event{Room: "#team"}, "title\r\nQUIT\rQUIT\x00\n\n\x01ACTION\n!op eve\n"+strings.Repeat("x\n", 20))

@@ -133,6 +133,7 @@ const inspircdConf = `<server name="irc.test" description="test" network="test">
 <path moduledir="%s/lib/inspircd/modules" datadir="$DIR" runtimedir="$DIR" logdir="$DIR" configdir="$DIR">
 <module name="ssl_gnutls"><module name="cap"><module name="sasl"><module name="spanningtree">
 <module name="services_account"><module name="ircv3_accounttag"><module name="ircv3_ctctags"><module name="botmode">
+<module name="chanhistory"><module name="ircv3_batch">
 <sslprofile name="tls" provider="gnutls" certfile="cert.pem" keyfile="key.pem" dhfile="" hash="sha256">
 <bind address="127.0.0.1" port="%d" type="clients">
 <bind address="127.0.0.1" port="%d" type="clients" sslprofile="tls">
@@ -188,7 +189,11 @@ func TestRealInspIRCdWithSASL(t *testing.T) {
 	l := newLab(t)
 	roots := l.certify()
 	plain, secure := startInspIRCd(l)
-	joinIRC(t, plain, "robot").register(password)
+	founder := joinIRC(t, plain, "robot")
+	founder.register(password)
+	founder.say("MODE #team +H 10:1h")
+	founder.say("PRIVMSG #team :bot: the channel replays this to whoever joins")
+	founder.settle()
 	alice := joinIRC(t, plain, "alice")
 	alice.register(password + "2")
 	table := ircTable + "account = 'robot'"

@@ -124,7 +124,7 @@ func (h *handshake) negotiate(m ircmsg.Message) error {
 	case "LS":
 		for capability := range strings.FieldsSeq(last(m)) {
 			name, _, _ := strings.Cut(capability, "=")
-			if name == "account-tag" || name == "message-tags" || (name == "sasl" && h.config.HasSecret) {
+			if name == "account-tag" || name == "batch" || name == "message-tags" || (name == "sasl" && h.config.HasSecret) {
 				h.offered[name] = true
 			}
 		}

@@ -141,8 +141,9 @@ func (s *session) listen(queue *service.Queue) error {
 		}
 		switch own := fold(m.Nick()) == fold(s.nick); {
 		case m.Command == "PRIVMSG":
-			// Small talk is left out here, or each line would move the cursor.
-			if message := s.translate(m); message.Direct || message.Addressed {
+			// Small talk is left out here, or each line would move the cursor. So is a
+			// batch, in which a server replays a channel's history at every join.
+			if message := s.translate(m); !m.HasTag("batch") && (message.Direct || message.Addressed) {
 				queue.Add(s.life, message)
 			}
 		case m.Command == "NICK" && own:
