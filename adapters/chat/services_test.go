@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -155,6 +156,26 @@ func TestSlackFollowsThreads(t *testing.T) {
 	})
 }
 
+func TestSlackLosesNothingSaidBetweenTwoPages(t *testing.T) {
+	slackNet.play(t, func(t *testing.T, s scene) {
+		thread := s.fake.say(said{from: s.bob, room: s.group, text: "a topic"})
+		for range 150 {
+			s.fake.say(said{from: s.bob, room: s.group, text: "small talk"})
+		}
+		meanwhile := sync.OnceFunc(func() {
+			s.fake.say(said{from: s.alice, room: s.group, text: "a question", addressed: true})
+			s.fake.say(said{from: s.bob, room: s.group, thread: thread, text: "between people"})
+		})
+		busy := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Query().Has("cursor") {
+				meanwhile()
+			}
+			s.fake.ServeHTTP(w, r)
+		})
+		equal(t, texts(startHTTP(t, busy, s.table()).listen()), "a question")
+	})
+}
+
 func TestSlackOpenToEveryone(t *testing.T) {
 	open := slackNet
 	open.bob = "*"
@@ -206,6 +227,24 @@ func TestALostResponseIsSettledWhereTheServiceDeduplicates(t *testing.T) {
 	}
 }
 
+func TestADelayInARefusalIsBounded(t *testing.T) {
+	onTelegram(t, func(t *testing.T, s scene, server *faketelegram.Server) {
+		server.Script("getUpdates", faketelegram.TooMany(1e9))
+		_, err := s.nextError()
+		if _, delay := adapters.OutcomeOf(err); delay != 24*time.Hour {
+			t.Errorf("got %v, with a delay of %s", err, delay)
+		}
+	})
+}
+
+func TestDiscordShowsWhereALinkLeads(t *testing.T) {
+	discordNet.play(t, func(t *testing.T, s scene) {
+		s.answer(adapters.Event{Room: s.group}, "f[T](x) [pay](https://evil.test) [a](b[pay](<https://evil.test>)")
+		equal(t, []string{s.fake.posts()[0].text}, "f[T](x) [pay] (https://evil.test) [a] (b[pay] (<https://evil.test>)")
+		s.answer(adapters.Event{Room: s.group}, strings.Repeat("[a](b:c)", 500)) // the spaces count
+	})
+}
+
 func TestMastodonNeverAnswersMoreWidely(t *testing.T) {
 	for listed, want := range map[string][]string{
 		"public":          {"public", "alice@chat.test", "alice@chat.test", "alice@chat.test"},
@@ -234,7 +273,9 @@ func TestMastodonProbeChecksTheLength(t *testing.T) {
 
 func TestMatrixSurvivesAMalformedEvent(t *testing.T) {
 	matrixNet.play(t, func(_ *testing.T, s scene) {
-		s.fake.(*matrixFake).add(s.group, s.stranger, 0, object{"body": 7, "m.mentions": "all", "m.relates_to": []int{1}})
+		f := s.fake.(*matrixFake)
+		f.add(s.group, s.stranger, 0, object{"body": 7, "m.mentions": "all", "m.relates_to": []int{1}})
+		f.events[0]["state_key"] = 7
 		s.asked()
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf16"
@@ -44,9 +45,24 @@ var Kind = service.Kind{
 	Pace:     service.Pace{Every: time.Second / 25},
 	RoomPace: func(string) service.Pace { return service.Pace{Every: time.Second} },
 	Split: func(_ service.Config, text string) []string {
-		return split.Limit{Max: maxCharacters, Cost: utf16.RuneLen}.Markdown(text)
+		return split.Limit{Max: maxCharacters, Cost: unmaskedLength}.Markdown(text)
 	},
 	Open: open,
+}
+
+// maskedLink matches from the end of a link's label to the end of its scheme.
+var maskedLink = regexp.MustCompile(`\]\([^)]*:`)
+
+// unmask parts [label](address) with a space, since Discord would show only the label.
+func unmask(text string) string {
+	return maskedLink.ReplaceAllStringFunc(text, func(link string) string { return strings.ReplaceAll(link, "](", "] (") })
+}
+
+func unmaskedLength(r rune) int {
+	if r == ']' {
+		return len("] ")
+	}
+	return utf16.RuneLen(r)
 }
 
 type bot struct {
@@ -146,7 +162,7 @@ func (b *bot) Send(ctx context.Context, reply adapters.Reply) error {
 		return service.Unsent(err)
 	}
 	message := outgoing{
-		Content: reply.Text, Flags: suppressEmbeds, Reference: reference{Message: reply.To},
+		Content: unmask(reply.Text), Flags: suppressEmbeds, Reference: reference{Message: reply.To},
 		Nonce: reply.Key[:min(len(reply.Key), maxNonce)], EnforceNonce: true,
 	}
 	message.Mentions.Parse = []string{}

@@ -42,7 +42,7 @@ func (c *client) consider(ctx context.Context, self, room string, events []event
 		return nil, c.tryJoin(ctx, room)
 	}
 	for _, e := range events {
-		if invite := e.content(); e.Type == "m.room.member" && e.StateKey == self && invite.Membership == "invite" {
+		if invite := e.Content; e.Type == "m.room.member" && e.StateKey == self && invite.Membership == "invite" {
 			if unlisted := c.roster.Unlisted(adapters.Event{Sender: e.Sender, Room: room, Direct: invite.IsDirect}); len(unlisted) > 0 {
 				return unlisted, nil
 			}

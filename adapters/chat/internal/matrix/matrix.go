@@ -107,7 +107,7 @@ func (c *client) Partner(ctx context.Context, room string) (string, error) {
 		return "", err
 	}
 	others := slices.DeleteFunc(members.Chunk, func(e event) bool {
-		membership := e.content().Membership
+		membership := e.Content.Membership
 		return e.StateKey == self || (membership != "join" && membership != "invite")
 	})
 	if len(others) != 1 {
@@ -188,7 +188,7 @@ func (c *client) alreadySent(ctx context.Context, reply adapters.Reply) (bool, e
 	var latest timeline
 	query := url.Values{"dir": {"b"}, "limit": {"100"}, "filter": {string(filter)}}
 	err = c.api.Do(ctx, rest.Call{Path: roomPath(reply.Room, "/messages"), Query: query}, &latest)
-	return slices.ContainsFunc(latest.Chunk, func(e event) bool { return e.Sender == self && e.content().Key == reply.Key }), err
+	return slices.ContainsFunc(latest.Chunk, func(e event) bool { return e.Sender == self && e.Content.Key == reply.Key }), err
 }
 
 func (c *client) join(ctx context.Context, room string) error {

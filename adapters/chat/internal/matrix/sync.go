@@ -36,20 +36,20 @@ type state struct {
 }
 
 type event struct {
-	ID       string `json:"event_id"`
-	Type     string `json:"type"`
-	Sender   string `json:"sender"`
-	StateKey string `json:"state_key"`
-	At       int64  `json:"origin_server_ts"`
-	// Content may be any JSON at all, so it is decoded apart: one odd event must not
-	// stop a sync.
-	Content json.RawMessage `json:"content"`
+	ID       string  `json:"event_id"`
+	Type     string  `json:"type"`
+	Sender   string  `json:"sender"`
+	StateKey string  `json:"state_key"`
+	At       int64   `json:"origin_server_ts"`
+	Content  content `json:"content"`
 }
 
-func (e event) content() content {
-	var c content
-	_ = json.Unmarshal(e.Content, &c) // a field of the wrong type stays empty
-	return c
+// UnmarshalJSON accepts any JSON at all. A sender chooses an event's content, and its
+// server all of an invitation's state, and one odd event must not stop every sync.
+func (e *event) UnmarshalJSON(data []byte) error {
+	type fields event
+	_ = json.Unmarshal(data, (*fields)(e)) // a field of the wrong type stays empty
+	return nil
 }
 
 // timeline is a run of events, as a sync gives it or as a page does.
@@ -200,13 +200,13 @@ func (c *client) gap(ctx context.Context, at state, room string, latest timeline
 
 // spoken reports whether e is a new message from someone else, and no notice or edit.
 func (e event) spoken(at state) bool {
-	said := e.content()
+	said := e.Content
 	return (e.Type == "m.room.message" || e.Type == "m.room.encrypted") && e.Sender != at.User && e.At >= at.Backlog &&
 		said.Type != "m.notice" && said.Relation.Type != "m.replace"
 }
 
 func (e event) translate(self, room, partner string) service.Message {
-	said := e.content()
+	said := e.Content
 	message := service.Message{
 		Event: adapters.Event{
 			ID: e.ID, Text: said.Body, Sender: e.Sender, Room: room, Conversation: room,

@@ -20,6 +20,9 @@ import (
 	"github.com/bulkhead/bulkhead/pinned"
 )
 
+// maxDelay bounds a delay that a refusal asks for, as Retry-After is bounded.
+const maxDelay = 24 * time.Hour
+
 // Client calls one service.
 type Client struct {
 	Endpoint *pinned.Endpoint
@@ -112,7 +115,7 @@ func (c *Client) explain(err error) error {
 		return err
 	}
 	reason, delay := c.Explain(failed)
-	failed.RetryAfter = max(failed.RetryAfter, delay)
+	failed.RetryAfter = max(failed.RetryAfter, min(delay, maxDelay))
 	if reason != "" {
 		err = fmt.Errorf("%w: %.200q", err, reason)
 	}

@@ -65,7 +65,7 @@ func (a *app) Fetch(ctx context.Context, from service.Position) (service.Page, e
 	if err != nil {
 		return service.Page{}, err
 	}
-	start := strconv.FormatInt(a.api.ServerTime(from.Since).Unix(), 10) + ".000000"
+	start := a.timestamp(from.Since)
 	if at.Team != self.Team {
 		at = state{Team: self.Team}
 	}
@@ -81,6 +81,11 @@ func (a *app) Fetch(ctx context.Context, from service.Position) (service.Page, e
 		return page, err
 	}
 	return page.At(at)
+}
+
+// timestamp returns a local time as Slack writes it. It errs early.
+func (a *app) timestamp(local time.Time) string {
+	return strconv.FormatInt(a.api.ServerTime(local).Unix(), 10) + ".000000"
 }
 
 // markRooms gives a mark to each channel, each listed user and each direct chat. A user
@@ -172,6 +177,7 @@ func (a *app) read(ctx context.Context, self identity, room string, marks servic
 // after returns, in order, the messages and replies from mark up to newest, the last
 // that history knew of. A later reply waits for the next poll, or one mark would not do.
 func (a *app) after(ctx context.Context, channel, mark string) (found []message, newest string, err error) {
+	asked := a.timestamp(time.Now())
 	err = a.pages(ctx, "/conversations.history", url.Values{"channel": {channel}, "limit": {strconv.Itoa(watched)}}, func(page listing) bool {
 		found = append(found, page.Messages...)
 		return len(found) < watched || found[len(found)-1].TS > mark
@@ -180,8 +186,11 @@ func (a *app) after(ctx context.Context, channel, mark string) (found []message,
 		return nil, "", err
 	}
 	newest = mark
-	for _, parent := range slices.Clone(found) {
-		newest = max(newest, parent.TS, parent.LatestReply)
+	for i, parent := range slices.Clone(found) {
+		// A reply that came after the first page may be newer than a message on no page.
+		if i < watched || parent.LatestReply < asked {
+			newest = max(newest, parent.TS, parent.LatestReply)
+		}
 		if parent.LatestReply <= mark {
 			continue
 		}
