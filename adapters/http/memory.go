@@ -87,7 +87,8 @@ func (m memory) batch() adapters.Batch {
 func (m memory) after(found listing) (memory, bool) {
 	next := m
 	next.Pages = found.pages
-	if len(m.Pages) == 0 {
+	// A page that stood in for a list at the first poll was no baseline.
+	if len(m.Pages) == 0 || m.Pages[0].Single && found.pages[0].List {
 		next.Batch++
 		return next, true
 	}

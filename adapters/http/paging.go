@@ -21,7 +21,8 @@ type page struct {
 	ETag         string   `json:"etag,omitempty"`
 	LastModified string   `json:"last_modified,omitempty"`
 	Next         string   `json:"next,omitempty"`   // the next page's query
-	Single       bool     `json:"single,omitempty"` // the response was no list
+	Single       bool     `json:"single,omitempty"` // the response was one document
+	List         bool     `json:"list,omitempty"`   // the last one that was not blank was a list
 	Keys         []string `json:"keys"`             // a digest for each item
 }
 
@@ -81,8 +82,9 @@ func (p *poller) fetch(ctx context.Context, known page) (listing, error) {
 	read := page{
 		Query: known.Query, ETag: response.Header.Get("ETag"), LastModified: response.Header.Get("Last-Modified"),
 		Single: !doc.list && len(doc.items) > 0 && p.view.id == "",
+		List:   doc.list || known.List && len(doc.items) == 0,
 	}
-	if read.Single && !known.Single && len(known.Keys) > 0 {
+	if read.Single && known.List {
 		// Sites serve maintenance and sign-in pages with status 200.
 		return listing{}, adapters.Reject(errors.New("the response was a list or feed and no longer is; check that the service is up and has not moved"))
 	}

@@ -131,8 +131,14 @@ func (p *poller) next(ctx context.Context, cursor string) (adapters.Batch, error
 func (p *poller) acknowledge(stored uint64) memory {
 	p.changing.Lock()
 	defer p.changing.Unlock()
-	if stored >= p.memory.Batch {
-		p.memory.Batch, p.memory.Pending = stored, nil
+	if stored < p.memory.Batch {
+		return p.memory
+	}
+	hadEvents := len(p.memory.Pending) > 0
+	p.memory.Batch, p.memory.Pending = stored, nil
+	if hadEvents {
+		// The runtime starts without a cursor at a new pin, and would take them again.
+		_ = p.memory.save(p.folder) // if this fails, the next save drops them
 	}
 	return p.memory
 }

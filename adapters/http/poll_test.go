@@ -114,6 +114,7 @@ func TestPollPagesAndIsQuietWhenUnchanged(t *testing.T) {
 	if query := s.last().URL.RawQuery; query != "from=4&state=open" {
 		t.Errorf("the last page was asked for with %q", query)
 	}
+	w.expectQuiet(s)
 	before, _ := w.surface.Private.Stat("poll.json")
 	w.restart()
 	w.expectQuiet(s)
@@ -285,6 +286,40 @@ func TestNewBaseline(t *testing.T) {
 	}
 	w.restart()
 	w.expect()
+	s.set(listOf(4))
+	w.expect("id: 4")
+}
+
+func TestANewPinRepeatsNoEvent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, listOf(1))
+	w := s.watch(t, "")
+	s.set(listOf(2, 1))
+	w.expect("id: 2")
+	w.expectQuiet(s)
+	w.Pin, w.cursor = s.URL+"/moved", "" // the runtime keeps a cursor for each pin
+	w.restart()
+	w.expect()
+}
+
+func TestAStandInPageIsNoBaseline(t *testing.T) {
+	t.Parallel()
+	standIn := serving("text/html", "<p>Back soon")
+	s := newSite(t, standIn)
+	w := s.watch(t, "")
+	s.set(listOf(2, 1))
+	w.expect()
+	s.set(listOf(3, 2, 1))
+	w.expect("id: 3")
+
+	for _, empty := range []http.HandlerFunc{listOf(), serving("text/plain", "")} {
+		s.set(empty)
+		w.expectQuiet(s)
+	}
+	s.set(standIn)
+	if _, err := w.next(); err == nil || !strings.Contains(err.Error(), "no longer") {
+		t.Fatalf("after an empty list, a maintenance page gave %v", err)
+	}
 	s.set(listOf(4))
 	w.expect("id: 4")
 }
