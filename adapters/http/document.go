@@ -23,6 +23,9 @@ import (
 const (
 	maxResult = 256 << 10 // bytes in a result
 	maxItems  = 10_000    // items in one response
+	// maxParts is the most JSON values or tags in one response. A few bytes make one, and
+	// a parser spends hundreds on it, so the limit on a response's size is not enough.
+	maxParts = 500_000
 )
 
 // view is how to read a response. Its paths are dotted.
@@ -90,7 +93,10 @@ func (v view) read(response *pinned.Response, source string) (doc document, err 
 	return doc, err
 }
 
-var errTooManyItems = fmt.Errorf("the response has more than %d items; ask the service for fewer", maxItems)
+var (
+	errTooManyItems = fmt.Errorf("the response has more than %d items; ask the service for fewer", maxItems)
+	errTooManyParts = fmt.Errorf("the response has more than %d values or tags; ask the service for less", maxParts)
+)
 
 var xmlDeclaration = regexp.MustCompile(`^\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["'][^>]*>`)
 

@@ -22,6 +22,9 @@ var feedFields = []string{"title", "date", "author", "categories", "enclosure", 
 const maxSummary = 500
 
 func (v view) readFeed(text, source string) (document, error) {
+	if strings.Count(text, "<") > maxParts {
+		return document{}, errTooManyParts
+	}
 	feed, err := gofeed.NewParser().ParseString(text)
 	if err != nil {
 		// The parser's own message quotes the feed.

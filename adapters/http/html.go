@@ -45,6 +45,9 @@ func readPage(text, source string) (document, error) {
 // readHTML returns the title and the paragraphs that a reader would see. A heading
 // stays with the paragraph after it.
 func readHTML(text string) (title string, found []string, err error) {
+	if strings.Count(text, "<") > maxParts {
+		return "", nil, errTooManyParts
+	}
 	root, err := html.Parse(strings.NewReader(text))
 	if err != nil {
 		return "", nil, errors.New("the page is nested too deeply to read")

@@ -16,6 +16,9 @@ const (
 )
 
 func (v view) readJSON(root gjson.Result, source string) (document, error) {
+	if strings.Count(root.Raw, ",") > maxParts {
+		return document{}, errTooManyParts
+	}
 	if v.items == "" && strings.Contains(root.Get("version").Str, "://jsonfeed.org/version/") {
 		doc, err := v.readFeed(root.Raw, source)
 		doc.next = root.Get("next_url").Str
