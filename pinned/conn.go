@@ -109,38 +109,31 @@ func (c *Conn) StartTLS(ctx context.Context) error {
 	return nil
 }
 
-// SendPass sends the secret as an IRC server's password.
-func (c *Conn) SendPass() error {
-	return c.sendSecret(func(secret string) string { return "PASS :" + secret + "\r\n" })
-}
-
 // SendPlain logs in as user by SASL PLAIN, with the secret as the password. To an
 // SMTP server it sends the whole AUTH command. To an IRC server it sends the
 // AUTHENTICATE lines that answer "AUTHENTICATE +". The caller reads the reply.
 func (c *Conn) SendPlain(user string) error {
-	return c.sendSecret(func(secret string) string {
-		encoded := base64.StdEncoding.AppendEncode(nil, []byte("\x00"+user+"\x00"+secret))
-		if c.endpoint.pin.protocol == smtp {
-			return "AUTH PLAIN " + string(encoded) + "\r\n"
-		}
-		var lines strings.Builder
-		for chunk := range slices.Chunk(encoded, saslChunk) {
-			fmt.Fprintf(&lines, "AUTHENTICATE %s\r\n", chunk)
-		}
-		if len(encoded)%saslChunk == 0 {
-			lines.WriteString("AUTHENTICATE +\r\n")
-		}
-		return lines.String()
-	})
-}
-
-func (c *Conn) sendSecret(lines func(secret string) string) error {
 	switch {
 	case !c.endpoint.HasSecret():
 		return &Error{Fault: Refused, Err: errors.New("logging in needs a password; name its variable in `secret`")}
 	case !c.secured && !c.endpoint.pin.loopback():
 		return &Error{Fault: Refused, Err: errors.New("a password goes to another machine only over TLS; use an ircs or smtps pin")}
 	}
-	_, err := io.WriteString(c, lines(c.endpoint.secret.reveal()))
+	_, err := io.WriteString(c, c.plainLogin(user))
 	return err
+}
+
+func (c *Conn) plainLogin(user string) string {
+	encoded := base64.StdEncoding.AppendEncode(nil, []byte("\x00"+user+"\x00"+c.endpoint.secret.reveal()))
+	if c.endpoint.pin.protocol == smtp {
+		return "AUTH PLAIN " + string(encoded) + "\r\n"
+	}
+	var lines strings.Builder
+	for chunk := range slices.Chunk(encoded, saslChunk) {
+		fmt.Fprintf(&lines, "AUTHENTICATE %s\r\n", chunk)
+	}
+	if len(encoded)%saslChunk == 0 {
+		lines.WriteString("AUTHENTICATE +\r\n")
+	}
+	return lines.String()
 }

@@ -58,15 +58,15 @@ func plain(password string) string {
 
 func TestIRCLoginIsSentAndItsEchoMasked(t *testing.T) {
 	heard := make(chan string, 1)
-	conn := talk(t, "ircs://example.com", token, func(conn net.Conn, config *tls.Config) { echo(tls.Server(conn, config), 2, heard) })
-	if err := errors.Join(conn.SendPass(), conn.SendPlain("me")); err != nil {
+	conn := talk(t, "ircs://example.com", token, func(conn net.Conn, config *tls.Config) { echo(tls.Server(conn, config), 1, heard) })
+	if err := conn.SendPlain("me"); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := <-heard, "PASS :"+token+"\r\nAUTHENTICATE "+plain(token)+"\r\n"; got != want {
+	if got, want := <-heard, "AUTHENTICATE "+plain(token)+"\r\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	back, _ := io.ReadAll(conn)
-	if wantNoToken(t, string(back)); strings.Count(string(back), masked) != 2 || !conn.TLS() {
+	if wantNoToken(t, string(back)); strings.Count(string(back), masked) != 1 || !conn.TLS() {
 		t.Errorf("got %q", back)
 	}
 	wantNoToken(t, conn)
