@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"os"
 
@@ -57,10 +59,30 @@ func openSurface(config wire.Config, secret pinned.Secret) (surface adapters.Sur
 		surface.TerminalIn, surface.TerminalOut, err = wire.Terminal()
 	case adapters.PinURL:
 		surface.Endpoint, err = pinned.New(pinned.Config{
-			URL: config.Pin, Secret: secret, Roots: config.Roots, Dial: dialer(wire.RoutePin),
+			URL: config.Pin, Secret: secret, FetchRoots: roots(wire.RoutePinRoots), Dial: dialer(wire.RoutePin),
 		})
 	}
 	return surface, err
+}
+
+// roots fetches the certificates to trust from the supervisor. It has none if the host
+// has no bundle; an answer that is empty must not pass for that.
+func roots(route wire.Route) func(context.Context) ([]byte, error) {
+	return func(ctx context.Context) ([]byte, error) {
+		conn, err := wire.Dial(ctx, route)
+		if errors.Is(err, wire.DialNoRoute) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		pem, err := io.ReadAll(conn)
+		if err == nil && len(pem) == 0 {
+			err = wire.DialFailed
+		}
+		return pem, err
+	}
 }
 
 func openModel(config wire.Model, secret pinned.Secret) (model.Model, error) {
@@ -72,7 +94,7 @@ func openModel(config wire.Model, secret pinned.Secret) (model.Model, error) {
 	}
 	const maxRequest = 16 << 20
 	endpoint, err := pinned.New(pinned.Config{
-		URL: config.URL, Secret: secret, Roots: config.Roots, Timeout: config.Timeout, MaxRequest: maxRequest,
+		URL: config.URL, Secret: secret, FetchRoots: roots(wire.RouteModelRoots), Timeout: config.Timeout, MaxRequest: maxRequest,
 		Dial: func(ctx context.Context) (net.Conn, error) {
 			if err := pinned.CheckModelHost(config.URL, config.TrustedHosts); err != nil {
 				return nil, err

@@ -14,10 +14,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net"
-	"sync"
 	"time"
 )
 
@@ -43,6 +41,8 @@ type Config struct {
 	// Roots holds the PEM certificates of the only authorities to trust. If it is
 	// empty, the system's are trusted.
 	Roots []byte
+	// FetchRoots, if set, gives Roots when a connection first needs them.
+	FetchRoots func(context.Context) ([]byte, error)
 	// Timeout covers one request, from dialling to the last byte. Zero means 30 seconds.
 	Timeout time.Duration
 	// MaxRequest and MaxResponse limit a body, in bytes after decompression. Zero
@@ -55,7 +55,7 @@ type Endpoint struct {
 	pin                     pin
 	secret                  Secret
 	dial                    Dialer
-	roots                   func() (*x509.CertPool, error)
+	roots                   authorities
 	timeout                 time.Duration
 	maxRequest, maxResponse int64
 	pool                    pool
@@ -77,7 +77,7 @@ func New(config Config) (*Endpoint, error) {
 		pin:         pin,
 		secret:      config.Secret,
 		dial:        config.Dial,
-		roots:       sync.OnceValues(func() (*x509.CertPool, error) { return parseRoots(config.Roots) }),
+		roots:       authorities{pem: config.Roots, fetch: config.FetchRoots},
 		timeout:     cmp.Or(config.Timeout, defaultTimeout),
 		maxRequest:  cmp.Or(config.MaxRequest, defaultMaxRequest),
 		maxResponse: cmp.Or(config.MaxResponse, defaultMaxResponse),
@@ -108,10 +108,10 @@ func (e *Endpoint) connect(ctx context.Context, protocols ...string) (net.Conn, 
 
 // secure starts TLS on conn, and closes it if that fails.
 func (e *Endpoint) secure(ctx context.Context, conn net.Conn, protocols []string) (net.Conn, error) {
-	roots, err := e.roots()
+	roots, err := e.roots.get(ctx)
 	if err != nil {
 		_ = conn.Close()
-		return nil, &Error{Fault: BadTLS, Err: err}
+		return nil, err
 	}
 	secured := tls.Client(conn, &tls.Config{
 		ServerName: e.pin.url.Hostname(),
@@ -128,17 +128,6 @@ func (e *Endpoint) secure(ctx context.Context, conn net.Conn, protocols []string
 		return nil, e.fail(BadTLS, err)
 	}
 	return nil, e.fail(Unreachable, err)
-}
-
-func parseRoots(pem []byte) (*x509.CertPool, error) {
-	if len(pem) == 0 {
-		return x509.SystemCertPool()
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, errors.New("the certificate authority's file holds no PEM certificate")
-	}
-	return roots, nil
 }
 
 // fail reports an error that may quote the request or the server. Only its masked

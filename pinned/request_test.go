@@ -248,3 +248,21 @@ func BenchmarkDo(b *testing.B) {
 	}
 	b.ReportMetric(float64(ours)/float64(floor), "x-net/http")
 }
+
+func TestRootsAreFetchedWhenNeededAndAgainAfterAFailure(t *testing.T) {
+	var s site
+	fetches := 0
+	s = serve(t, "tls", Config{FetchRoots: func(context.Context) ([]byte, error) {
+		if fetches++; fetches == 1 {
+			return nil, errors.New("not now")
+		}
+		return rootsOf(s.server), nil
+	}}, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") })
+	_, err := s.Do(t.Context(), Request{})
+	_ = wantFault(t, err, Unreachable)
+	s.must(t, Request{})
+	s.must(t, Request{})
+	if fetches != 2 {
+		t.Errorf("%d fetches", fetches)
+	}
+}

@@ -18,8 +18,8 @@ type Config struct {
 	Pin        string           `json:"pin"`
 	PinKind    adapters.PinKind `json:"pin_kind"`
 	HasSecret  bool             `json:"has_secret"`
-	Roots      []byte           `json:"roots,omitempty"` // PEM certificates, for a pin that uses TLS
-	Adapter    string           `json:"adapter"`         // the adapter table, as a TOML document
+	Roots      []byte           `json:"-"`       // PEM certificates for TLS, which the agent fetches by RoutePinRoots
+	Adapter    string           `json:"adapter"` // the adapter table, as a TOML document
 	Writable   []string         `json:"writable"`
 	Unattended []string         `json:"unattended"`
 
@@ -51,7 +51,7 @@ type Model struct {
 	URL       string `json:"url"`
 	Name      string `json:"name"`
 	HasSecret bool   `json:"has_secret"`
-	Roots     []byte `json:"roots,omitempty"`
+	Roots     []byte `json:"-"` // fetched by RouteModelRoots
 	// TrustedHosts is the value of TRUSTED_LLM_HOSTS.
 	TrustedHosts string        `json:"trusted_hosts"`
 	Timeout      time.Duration `json:"timeout"` // for one call

@@ -15,11 +15,14 @@ import (
 // byte on that socket is a [DialStatus].
 type Route byte
 
-// The routes.
+// The routes. The last two lead to the PEM certificates to trust for the first two. A
+// host's bundle would double the memory of an agent that has not needed it yet.
 const (
 	RoutePin Route = iota + 1
 	RouteModel
 	RouteBus
+	RoutePinRoots
+	RouteModelRoots
 )
 
 // DialStatus is the outcome of a request for a connection. Any but Connected is an error.

@@ -92,7 +92,7 @@ func floodBus(agent string) {
 
 func floodDials(string) {
 	for route := wire.Route(0); ; route++ {
-		_, _ = wire.Dial(context.Background(), route%5)
+		_, _ = wire.Dial(context.Background(), route%(wire.RouteModelRoots+2))
 	}
 }
 

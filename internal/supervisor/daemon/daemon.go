@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -176,6 +177,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 			up = nil
 			d.log.Info().Int("agents", len(agents)).Int("pid", os.Getpid()).Msg("the fleet is running")
 			notifyReady()
+			debug.FreeOSMemory() // starting leaves much garbage, which an idle fleet would keep
 		case err := <-d.ended:
 			return err
 		case <-ctx.Done():

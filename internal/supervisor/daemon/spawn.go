@@ -84,7 +84,7 @@ func (s *setup) spec(a *fleet.Agent) (spec launch.Spec, err error) {
 		if err != nil {
 			return spec, err
 		}
-		spec.Routes.Model = dial.Model(address)
+		spec.Routes.Model, spec.Routes.ModelRoots = dial.Model(address), dial.Roots(a.Model.Roots)
 	}
 	spec.Binary, err = s.binary(a)
 	return spec, err
@@ -105,7 +105,7 @@ func (d *Daemon) connect(spec *launch.Spec, s *setup, a *fleet.Agent) error {
 		if err != nil {
 			return err
 		}
-		spec.Routes.Pin = dial.Pin(address)
+		spec.Routes.Pin, spec.Routes.PinRoots = dial.Pin(address), dial.Roots(a.Roots)
 	}
 	return nil
 }

@@ -31,6 +31,21 @@ func Pin(hostPort string) Func { return target{address: hostPort}.dial }
 // only as a name for loopback, so it must resolve there.
 func Model(hostPort string) Func { return modelTarget(hostPort).dial }
 
+// Roots returns a route that only gives these certificates, or nil if there are none.
+func Roots(pem []byte) Func {
+	if len(pem) == 0 {
+		return nil
+	}
+	return func(context.Context) (net.Conn, error) {
+		near, far := net.Pipe()
+		go func() {
+			defer far.Close()
+			_, _ = far.Write(pem) // it fails only if the agent has gone
+		}()
+		return near, nil
+	}
+}
+
 func modelTarget(hostPort string) target {
 	host, _, _ := net.SplitHostPort(hostPort)
 	host = strings.TrimSuffix(strings.ToLower(host), ".")

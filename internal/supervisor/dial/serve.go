@@ -20,7 +20,7 @@ const (
 )
 
 // Routes is where an agent's routes lead. A nil one leads nowhere.
-type Routes struct{ Pin, Model, Bus Func }
+type Routes struct{ Pin, Model, Bus, PinRoots, ModelRoots Func }
 
 type route struct {
 	dial  Func
@@ -42,6 +42,7 @@ func Serve(ctx context.Context, requests *net.UnixConn, to Routes) {
 	_ = requests.SetWriteBuffer(1)
 	routes := map[wire.Route]route{
 		wire.RoutePin: newRoute(to.Pin), wire.RouteModel: newRoute(to.Model), wire.RouteBus: newRoute(to.Bus),
+		wire.RoutePinRoots: newRoute(to.PinRoots), wire.RouteModelRoots: newRoute(to.ModelRoots),
 	}
 	all := rate.NewLimiter(rate.Limit(len(routes)*PerSecond), len(routes)*PerSecond) // refused requests count too
 	var request [1]byte

@@ -94,11 +94,7 @@ func (p *Plan) describe(ctx context.Context, agents []*fleet.Agent) {
 func ask(ctx context.Context, process wire.Caller, config wire.Config) (wire.Described, error) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	config.Roots, config.Forbidden, config.Constitution = nil, nil, ""
-	if config.Model != nil {
-		model := *config.Model
-		model.Roots, config.Model = nil, &model
-	}
+	config.Forbidden, config.Constitution = nil, ""
 	return wire.Describe.Call(ctx, process, config)
 }
 

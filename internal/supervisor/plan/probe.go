@@ -99,11 +99,11 @@ func (p *Plan) probeSpec(agent *fleet.Agent, dir string) (spec launch.Spec, err 
 	if agent.PinKind == adapters.PinFolder {
 		spec.Folder, spec.Writable = agent.Pin, agent.Writable
 	} else if address, _, err := pinned.Address(agent.Pin); err == nil {
-		spec.Routes.Pin = dial.Pin(address)
+		spec.Routes.Pin, spec.Routes.PinRoots = dial.Pin(address), dial.Roots(agent.Roots)
 	}
 	if agent.Model != nil {
 		if address, _, err := pinned.Address(agent.Model.URL); err == nil {
-			spec.Routes.Model = dial.Model(address)
+			spec.Routes.Model, spec.Routes.ModelRoots = dial.Model(address), dial.Roots(agent.Model.Roots)
 		}
 	}
 	return spec, cmp.Or(badPin, badModel)
