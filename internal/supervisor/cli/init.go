@@ -111,14 +111,18 @@ func nextSteps(draft *recipes.Draft, path string) ([]string, error) {
 			steps = append(steps, "Set a secret: export "+name+"=...")
 		}
 	}
-	flag := ""
-	if path != defaultFile() {
-		flag = " -f " + shellWord(path)
-	}
 	return append(steps,
-		"See what each agent can do, and try its connections: supervisor check --connect"+flag,
-		"Start the fleet: supervisor run"+flag,
+		"See what each agent can do, and try its connections: supervisor check --connect"+fileFlag(path),
+		"Start the fleet: "+howToStart(path),
 		"Then "+draft.Try()), nil
+}
+
+// fileFlag is what a suggested command needs in order to find the fleet file.
+func fileFlag(path string) string {
+	if path == defaultFile() {
+		return ""
+	}
+	return " -f " + shellWord(path)
 }
 
 var needsNoQuotes = regexp.MustCompile(`^[\w./:@-]+$`)

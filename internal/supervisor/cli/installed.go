@@ -80,6 +80,14 @@ func adoptCredentials(in fleet.Installation) error {
 	return nil
 }
 
+// howToStart returns the command that starts the fleet.
+func howToStart(file string) string {
+	if in := fleet.InstallationOf(file); in.Name != "" {
+		return in.Systemctl("start")
+	}
+	return "supervisor run" + fileFlag(file)
+}
+
 // installSteps are what follows `init` for a fleet that a unit will run.
 func installSteps(in fleet.Installation, secrets []string, trustedHost string) (steps []string) {
 	if trustedHost != "" {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/bulkhead/bulkhead/internal/supervisor/control"
+	"github.com/bulkhead/bulkhead/internal/supervisor/daemon"
 	"github.com/bulkhead/bulkhead/internal/terminal"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -33,7 +34,10 @@ func (c *console) control(use func(*control.Client) error) error {
 		return err
 	}
 	defer client.Close()
-	return use(client)
+	if err = use(client); errors.Is(err, daemon.ErrNotRunning) {
+		return fmt.Errorf("the fleet is not running; start it with `%s`", howToStart(c.File))
+	}
+	return err
 }
 
 // agentError names the agent whose call failed, and shows its own words as outside text.

@@ -79,12 +79,12 @@ func (s *statusCommand) show(ctx context.Context, c *console, client *control.Cl
 	if s.Watch && term.IsTerminal(int(c.Out.Fd())) {
 		screen.WriteString(clearScreen)
 	}
-	printStatus(&screen, status, time.Now())
+	printStatus(&screen, status, howToStart(c.File), time.Now())
 	_, err = screen.WriteTo(c.Out)
 	return err
 }
 
-func printStatus(w io.Writer, status daemon.Status, now time.Time) {
+func printStatus(w io.Writer, status daemon.Status, start string, now time.Time) {
 	confinement := "full"
 	if len(status.Missing) > 0 {
 		confinement = "INCOMPLETE"
@@ -92,7 +92,7 @@ func printStatus(w io.Writer, status daemon.Status, now time.Time) {
 	if status.Running {
 		fmt.Fprintf(w, "The fleet has been running for %s (pid %d). Confinement: %s.\n", span(now.Sub(status.Since)), status.PID, confinement)
 	} else {
-		fmt.Fprintf(w, "The fleet is not running; start it with `supervisor run`. Confinement: %s.\n", confinement)
+		fmt.Fprintf(w, "The fleet is not running; start it with `%s`. Confinement: %s.\n", start, confinement)
 	}
 	for _, gap := range status.Missing {
 		fmt.Fprintf(w, "  missing %s: %s; %s\n", gap.ID, gap.Cause, gap.Remedy)
