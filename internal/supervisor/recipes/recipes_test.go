@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/pelletier/go-toml/v2"
 	"pgregory.net/rapid"
 
@@ -52,6 +53,45 @@ func TestEveryCombinationLoadsWithoutAWarning(t *testing.T) {
 					t.Error(f.Warnings)
 				}
 			}
+		}
+	}
+}
+
+// An id is learned from the running fleet, so the commented lines must work without one.
+func TestTheCommentOnTelegramGivesWhatTheFlagWould(t *testing.T) {
+	type desk struct {
+		Pin, Secret string
+		Adapter     struct{ Users, Rooms []string }
+	}
+	uncomment := strings.NewReplacer("pin = \"terminal\"\n", "", "# pin =", "pin =", "# secret =", "secret =", "# adapter =", "adapter =")
+	deskOf := func(answers Answers, edit *strings.Replacer) desk {
+		draft, err := New(answers)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var file struct{ Agents struct{ Desk desk } }
+		text, err := draft.Text()
+		if err == nil {
+			err = toml.Unmarshal([]byte(edit.Replace(string(text))), &file)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return file.Agents.Desk
+	}
+	for _, recipe := range Recipes {
+		want := deskOf(Answers{Recipe: recipe.Name, Chat: "telegram"}, strings.NewReplacer())
+		if diff := cmp.Diff(want, deskOf(Answers{Recipe: recipe.Name}, uncomment), cmpopts.EquateEmpty()); diff != "" {
+			t.Errorf("%s: %s", recipe.Name, diff)
+		}
+	}
+}
+
+func TestAFolderIsNoPlaceForTheFile(t *testing.T) {
+	dir := t.TempDir()
+	for _, path := range []string{dir, dir + "/new/", ""} {
+		if err := Vacant(path); err == nil || !strings.HasSuffix(err.Error(), "-f "+filepath.Join(path, "fleet.toml")) {
+			t.Errorf("%q: got %v", path, err)
 		}
 	}
 }

@@ -71,9 +71,12 @@ func (d *Draft) Write(path string) (created []string, err error) {
 	return []string{path, folder + "/"}, nil
 }
 
-// Vacant returns an error if there is something at path already.
+// Vacant returns an error unless path can be the name of a new file.
 func Vacant(path string) error {
-	if _, err := os.Lstat(path); err == nil {
+	switch info, err := os.Lstat(path); {
+	case path == "", strings.HasSuffix(path, "/"), err == nil && info.IsDir():
+		return fmt.Errorf("-f names the file to write, not its folder; try -f %s", filepath.Join(path, "fleet.toml"))
+	case err == nil:
 		return fmt.Errorf("%s exists already, and is left as it is; work in another folder, or name a new file with -f", path)
 	}
 	return nil
