@@ -50,13 +50,20 @@ func measureIdle(b *testing.B, agents int) (idle idleFleet) {
 	return idle
 }
 
-// BenchmarkIdleFleets measures fleets of 100 and 1,000 agents, the supervisor included.
-func BenchmarkIdleFleets(b *testing.B) {
+// BenchmarkIdleFleet measures a fleet of 100 agents, the supervisor included.
+func BenchmarkIdleFleet(b *testing.B) {
+	for b.Loop() {
+		hundred := measureIdle(b, 100)
+		b.ReportMetric(hundred.mib/100, "MiB/agent")
+		b.ReportMetric(hundred.cpu, "%cpu")
+		b.ReportMetric(hundred.startUp.Seconds(), "s/start")
+	}
+}
+
+// BenchmarkThousandAgents compares a fleet of 1,000 agents with one of 100.
+func BenchmarkThousandAgents(b *testing.B) {
 	for b.Loop() {
 		hundred, thousand := measureIdle(b, 100), measureIdle(b, 1000)
-		b.ReportMetric(hundred.mib/100, "MiB/agent")
-		b.ReportMetric(hundred.cpu, "%cpu/100")
-		b.ReportMetric(hundred.startUp.Seconds(), "s/start-100")
 		b.ReportMetric(float64(thousand.startUp)/float64(hundred.startUp), "×start-1000")
 		b.ReportMetric(thousand.mib/hundred.mib, "×memory-1000")
 	}
