@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/bulkhead/bulkhead/adapters"
@@ -31,7 +32,7 @@ func (r *runtime) limitsOfRequest(shrinks int) requestLimits {
 }
 
 // wrapperSize is what wrapping adds to a text that is cut.
-var wrapperSize = len(untrusted.Wrap(untrusted.New("cut"), 0).String())
+var wrapperSize = sync.OnceValue(func() int { return len(untrusted.Wrap(untrusted.New("cut"), 0).String()) })
 
 // draft is part of a prompt whose outside texts are not yet cut to size.
 type draft []*passage
@@ -69,7 +70,7 @@ func (d draft) whole() bool {
 func (d draft) leastSize() (size int) {
 	for _, passage := range d {
 		if size += len(passage.words.String()); passage.quoted {
-			size += wrapperSize + min(len(passage.text), minQuote)
+			size += wrapperSize() + min(len(passage.text), minQuote)
 		}
 	}
 	return size

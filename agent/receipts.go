@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/bulkhead/bulkhead/bus"
 	"github.com/bulkhead/bulkhead/internal/journal"
@@ -16,10 +17,12 @@ const mark = "[bulkhead] "
 // maxDetail is the most bytes of a receipt's detail.
 const maxDetail = 300
 
-var likeMark = regexp.MustCompile(`(?i)[\[［][\s\pC]*b\pC*u\pC*l\pC*k\pC*h\pC*e\pC*a\pC*d[\s\pC]*[\]］]`)
+var likeMark = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)[\[［][\s\pC]*b\pC*u\pC*l\pC*k\pC*h\pC*e\pC*a\pC*d[\s\pC]*[\]］]`)
+})
 
 // unmarked keeps text from passing for a line that code wrote.
-func unmarked(text string) string { return likeMark.ReplaceAllString(text, "(bulkhead)") }
+func unmarked(text string) string { return likeMark().ReplaceAllString(text, "(bulkhead)") }
 
 func (t *turn) receipt(task journal.Task, state bus.State) bus.Receipt {
 	return receiptFor(t.config.Name, task.Action, state)

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bulkhead/bulkhead/adapters"
 	"github.com/bulkhead/bulkhead/internal/terminal"
@@ -16,6 +17,7 @@ const (
 	maxOperations    = 256
 	maxParams        = 100
 	maxChatIDs       = 10_000
+	maxChatIDChars   = 255
 	maxNameBytes     = 64
 	maxSettingErrors = 50
 	maxProblemBytes  = 600
@@ -25,8 +27,9 @@ const (
 var (
 	operationName = regexp.MustCompile(`^[a-z0-9_]{1,64}$`)
 	serviceName   = regexp.MustCompile(`^[a-z0-9_-]{1,32}$`)
-	chatID        = regexp.MustCompile(`^[^\p{C}\p{Z}]{1,255}$`)
 	paramTypes    = []adapters.Type{adapters.Text, adapters.Integer, adapters.Number, adapters.Boolean}
+	// A count in this pattern would copy the Unicode tables for each repeat: 10 MB.
+	visible = regexp.MustCompile(`^[^\p{C}\p{Z}]+$`)
 )
 
 // checkShape holds all that is later printed of a description to plain names. Its
@@ -59,7 +62,7 @@ func checkShape(d adapters.Description) error {
 	if len(ids) > maxChatIDs {
 		return fmt.Errorf("it lists over %d users and rooms", maxChatIDs)
 	}
-	if slices.ContainsFunc(ids, func(id string) bool { return !chatID.MatchString(id) }) {
+	if slices.ContainsFunc(ids, func(id string) bool { return utf8.RuneCountInString(id) > maxChatIDChars || !visible.MatchString(id) }) {
 		return errors.New("the id of a user or room is empty, too long, or has a space or control character")
 	}
 	return nil

@@ -24,6 +24,7 @@ func TestAMalformedDescriptionIsRefusedAndNotQuoted(t *testing.T) {
 		"many":    {Operations: make([]adapters.Operation, maxOperations+1)},
 		"service": {Chat: &adapters.Chat{Service: odd}},
 		"user":    {Chat: &adapters.Chat{Service: "irc", Users: []string{odd}}},
+		"long":    {Chat: &adapters.Chat{Service: "irc", Rooms: []string{strings.Repeat("é", maxChatIDChars+1)}}},
 	} {
 		p := accepted(wire.Described{Description: description})
 		if len(p.problems) != 1 || len(p.Descriptions) > 0 || strings.Contains(p.problems[0].Text, "odd") {
