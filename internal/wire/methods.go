@@ -34,7 +34,7 @@ const (
 
 // The times that both sides rely on.
 const (
-	WatchPeriod = 10 * time.Second
+	WatchPeriod = 20 * time.Second
 	StopGrace   = 5 * time.Second
 )
 
