@@ -1,6 +1,7 @@
 package chat_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -108,8 +109,11 @@ func TestIRCReconnects(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onIRC(t, ircTable, func(t *testing.T, a *agent, f *ircFake) {
 				a.listen()
-				f.change(func() { fail(f) })
-				if _, err := a.next(t.Context()); err == nil || errors.Is(err, io.EOF) {
+				// It fails during the wait: a loss that is noticed before it is mended with no error.
+				time.AfterFunc(time.Second, func() { f.change(func() { fail(f) }) })
+				ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+				defer cancel()
+				if _, err := a.next(ctx); err == nil || errors.Is(err, io.EOF) || ctx.Err() != nil {
 					t.Fatalf("got %v", err)
 				}
 				f.change(func() { f.silent = false })
