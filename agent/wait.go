@@ -102,7 +102,8 @@ func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error)
 	}
 }
 
-// try is lock without the wait. If the key is taken, it returns only when it is released.
+// try is lock without the wait. If the key is taken, unlock is nil, and released is
+// closed once the key is free.
 func (l *locks) try(key string) (unlock func(), released <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
