@@ -12,6 +12,7 @@ import (
 	"github.com/bulkhead/bulkhead/bus"
 	"github.com/bulkhead/bulkhead/internal/journal"
 	"github.com/bulkhead/bulkhead/internal/lessons"
+	"github.com/bulkhead/bulkhead/internal/lexical"
 	"github.com/bulkhead/bulkhead/untrusted"
 )
 
@@ -60,7 +61,9 @@ func Of(turn *journal.Turn) (exchange Exchange, teaches bool) {
 	return exchange, len(exchange.evidence()) > 1
 }
 
-func (e Exchange) evidence() terms { return termsOf(append([]string{e.Message}, e.Results...)...) }
+func (e Exchange) evidence() lexical.Set {
+	return lexical.SetOf(append([]string{e.Message}, e.Results...)...)
+}
 
 func (e Exchange) candidate(text string) lessons.Candidate {
 	return lessons.Candidate{Text: untrusted.New(text), Audience: e.Audience, Source: e.Source}

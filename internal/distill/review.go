@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/lessons"
+	"github.com/bulkhead/bulkhead/internal/lexical"
 	"github.com/bulkhead/bulkhead/internal/model"
 	"github.com/bulkhead/bulkhead/untrusted"
 )
@@ -64,31 +65,31 @@ func (r Review) Findings(reply model.Reply, mask func(string) string) (found Fin
 // dropped, and one that the evidence does not bear out is marked as doubtful.
 func (r Review) judge(text string, corrects, merges int) (candidate lessons.Candidate, worthKeeping bool) {
 	candidate = r.candidate(text)
-	claimed, evidence := termsOf(text), r.evidence()
+	claimed, evidence := lexical.SetOf(text), r.evidence()
 	added, builtOn := claimed, false
 	for at, lesson := range r.Known {
-		known := termsOf(lesson.Text.Raw())
-		switch repeated := claimed.and(known); {
+		known := lexical.SetOf(lesson.Text.Raw())
+		switch repeated := claimed.And(known); {
 		case at+1 == corrects:
 			candidate.Source.Corrects = []string{lesson.ID}
 		case at+1 == merges:
 			candidate.Source.Merges = []string{lesson.ID}
-		case 3*len(repeated) >= 2*len(known) && len(repeated.without(evidence)) > 0 && len(claimed.without(known).and(evidence)) == 0:
+		case 3*len(repeated) >= 2*len(known) && len(repeated.Without(evidence)) > 0 && len(claimed.Without(known).And(evidence)) == 0:
 			return candidate, false
 		default:
 			// The model saw it, so a deep forgetting follows it.
-			if !slices.Contains(r.Source.Recalled, lesson.ID) && len(repeated.without(evidence)) > 0 {
+			if !slices.Contains(r.Source.Recalled, lesson.ID) && len(repeated.Without(evidence)) > 0 {
 				candidate.Source.Recalled = append(slices.Clip(candidate.Source.Recalled), lesson.ID)
 			}
 			continue
 		}
-		added, builtOn = added.without(known), true
+		added, builtOn = added.Without(known), true
 	}
 	// A correction may add only a "not", which is no term, so all of it is then judged.
 	if builtOn && len(added) == 0 {
-		return candidate, len(claimed.without(evidence)) == 0
+		return candidate, len(claimed.Without(evidence)) == 0
 	}
-	if 2*len(added.and(evidence)) < len(added) {
+	if 2*len(added.And(evidence)) < len(added) {
 		candidate.Doubt = "no-evidence"
 	}
 	return candidate, true

@@ -28,7 +28,7 @@ const (
 const wellCovered = 0.7
 
 // aboutTalk holds the words with which a message points back at the conversation.
-var aboutTalk = termsOf("say said tell told ask write wrote type mention repeat just last previous earlier before again message question thing please")
+var aboutTalk = lexical.SetOf("say said tell told ask write wrote type mention repeat just last previous earlier before again message question thing please")
 
 // orders holds the words with which a message asks for a change, whatever the tool for
 // it is called.
@@ -55,7 +55,7 @@ func (keyword) Complete(ctx context.Context, request Request) (Reply, error) {
 		return signed(willRemember), nil
 	case request.Occasion == Question && ordersChange(request.Tools, m):
 		return signed(cannotChange), nil
-	case len(heard) > 0 && len(m.terms) > 0 && m.terms.within(aboutTalk):
+	case len(heard) > 0 && len(m.terms) > 0 && m.terms.Within(aboutTalk):
 		return signed(historyLabel + heard[len(heard)-1]), nil
 	}
 	found := gather(request, m, heard)
@@ -112,30 +112,5 @@ func apology(tools []adapters.Operation) string {
 	}
 	return nothingFound + " " + offerLead + offers
 }
-
-// terms is a set of search terms.
-type terms map[string]bool
-
-func termsOf(texts ...string) terms {
-	set := terms{}
-	for _, text := range texts {
-		for _, term := range lexical.Terms(text) {
-			set[term] = true
-		}
-	}
-	return set
-}
-
-// shared counts the terms of t that are in any of others.
-func (t terms) shared(others ...terms) (n int) {
-	for term := range t {
-		if slices.ContainsFunc(others, func(other terms) bool { return other[term] }) {
-			n++
-		}
-	}
-	return n
-}
-
-func (t terms) within(others ...terms) bool { return t.shared(others...) == len(t) }
 
 func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/bulkhead/bulkhead/internal/lexical"
 )
 
 const (
@@ -46,7 +48,7 @@ func gather(request Request, m message, heard []string) []source {
 	}
 	for _, said := range slices.Backward(heard) {
 		// An earlier question has the same words as this one, and answers nothing.
-		if !strings.ContainsAny(said, "?？") && !termsOf(said).within(m.terms, fillerWords) {
+		if !strings.ContainsAny(said, "?？") && !lexical.SetOf(said).Within(m.terms, fillerWords) {
 			found = append(found, m.fromStatement(historyLabel, said))
 		}
 	}
@@ -76,7 +78,7 @@ func (m message) fromSteps(request Request) (found []source) {
 		wanted := tools[i].score > 0 || request.Occasion == Task || signalled
 		for _, text := range exchange.Result.Texts() {
 			s := m.fromResult(tools[i], wanted, text.Raw())
-			if wanted || len(rest) == 0 || len(rest) == len(m.terms) || rest.shared(termsOf(s.text)) > 0 {
+			if wanted || len(rest) == 0 || len(rest) == len(m.terms) || rest.Shared(lexical.SetOf(s.text)) > 0 {
 				found = append(found, s)
 			}
 		}
@@ -105,7 +107,7 @@ func (m message) fromResult(c candidate, wanted bool, text string) source {
 			answer.coverage = 1 // no passage is an answer to an order
 		}
 		for _, passage := range passageBreak.Split(text, -1) {
-			answer.coverage = max(answer.coverage, m.coverage(termsOf(passage), c.explains))
+			answer.coverage = max(answer.coverage, m.coverage(lexical.SetOf(passage), c.explains))
 		}
 		return answer
 	}
@@ -124,7 +126,7 @@ func (m message) fromResult(c candidate, wanted bool, text string) source {
 func (m message) fromMatches(passages []string, limit int) source {
 	counts := make([]int, len(passages))
 	for i, passage := range passages {
-		counts[i] = m.terms.shared(termsOf(passage))
+		counts[i] = m.terms.Shared(lexical.SetOf(passage))
 	}
 	best := slices.Max(counts)
 	// One word among many is chance.
@@ -143,10 +145,10 @@ func (m message) fromMatches(passages []string, limit int) source {
 
 // fromListing quotes a result that was asked for by name. Where the message says more
 // than the tool explains, the items that have most of the rest are enough.
-func (m message) fromListing(items []string, explained terms) source {
+func (m message) fromListing(items []string, explained lexical.Set) source {
 	best, kept := 0.0, []string(nil)
 	for _, item := range items {
-		switch coverage := m.coverage(termsOf(item), explained); {
+		switch coverage := m.coverage(lexical.SetOf(item), explained); {
 		case coverage > best:
 			best, kept = coverage, []string{item}
 		case coverage == best:
@@ -168,15 +170,15 @@ func (m message) fromListing(items []string, explained terms) source {
 }
 
 func (m message) fromStatement(label, statement string) source {
-	coverage := m.coverage(termsOf(statement))
+	coverage := m.coverage(lexical.SetOf(statement))
 	if coverage < 0.5 {
 		return source{}
 	}
 	return source{label + m.excerpt(statement), coverage}
 }
 
-func (m message) coverage(sets ...terms) float64 {
-	return float64(m.terms.shared(sets...)) / float64(max(len(m.terms), 1))
+func (m message) coverage(sets ...lexical.Set) float64 {
+	return float64(m.terms.Shared(sets...)) / float64(max(len(m.terms), 1))
 }
 
 // quote joins as many passages as fit, each under its first line, which is its
@@ -204,13 +206,13 @@ func (m message) excerpt(text string) string {
 		return text
 	}
 	sentences := sentence.FindAllString(text, -1)
-	sets := make([]terms, len(sentences))
+	sets := make([]lexical.Set, len(sentences))
 	for i, s := range sentences {
-		sets[i] = termsOf(s)
+		sets[i] = lexical.SetOf(s)
 	}
 	from, to, best := 0, 0, -1
 	for start := range sentences {
-		opening := m.terms.shared(sets[start])
+		opening := m.terms.Shared(sets[start])
 		if opening == 0 && start > 0 {
 			continue
 		}
@@ -220,7 +222,7 @@ func (m message) excerpt(text string) string {
 				break
 			}
 		}
-		if score := 2*m.terms.shared(sets[start:end]...) + opening; score > best {
+		if score := 2*m.terms.Shared(sets[start:end]...) + opening; score > best {
 			from, to, best = start, end, score
 		}
 	}

@@ -16,9 +16,9 @@ import (
 const maxWords = 256
 
 var (
-	searchWords = termsOf("q query search find term keyword question text")
-	pathWords   = termsOf("path file filename folder directory dir")
-	fillerWords = termsOf("please show tell give get look know want need like many much happen")
+	searchWords = lexical.SetOf("q query search find term keyword question text")
+	pathWords   = lexical.SetOf("path file filename folder directory dir")
+	fillerWords = lexical.SetOf("please show tell give get look know want need like many much happen")
 	negations   = []string{"no", "not", "non", "without"}
 
 	numberShape = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
@@ -32,11 +32,11 @@ var (
 type message struct {
 	text  string
 	words []string // without the punctuation around them
-	terms terms
+	terms lexical.Set
 }
 
 func newMessage(text string) message {
-	m := message{text: text, terms: terms{}}
+	m := message{text: text, terms: lexical.Set{}}
 	for _, term := range lexical.Distinct(lexical.Terms(text)) {
 		if !fillerWords[term] {
 			m.terms[term] = true
@@ -62,7 +62,7 @@ type arguments struct {
 }
 
 // fill takes a tool's arguments from m, and reports whether every required one is there.
-func (m message) fill(tool adapters.Operation, described terms) (arguments, bool) {
+func (m message) fill(tool adapters.Operation, described lexical.Set) (arguments, bool) {
 	args := arguments{values: map[string]json.RawMessage{}}
 	m.words = slices.Clone(m.words) // a word is struck out once it is used
 	for _, param := range tool.Params {
@@ -93,8 +93,8 @@ func (m message) fill(tool adapters.Operation, described terms) (arguments, bool
 
 // number prefers one that follows the parameter's name, then one that follows a word
 // of the description. An optional parameter takes only the first kind.
-func (m message) number(param adapters.Param, described terms) string {
-	name := termsOf(spaced(param.Name))
+func (m message) number(param adapters.Param, described lexical.Set) string {
+	name := lexical.SetOf(spaced(param.Name))
 	best, bestRank, value := -1, 0, ""
 	for i, word := range m.words {
 		canonical, ok := parseNumber(word, param.Type)
@@ -103,8 +103,8 @@ func (m message) number(param adapters.Param, described terms) string {
 		}
 		rank := 1
 		if i > 0 {
-			before := termsOf(m.words[i-1])
-			rank += 2*min(before.shared(name), 1) + min(before.shared(described), 1)
+			before := lexical.SetOf(m.words[i-1])
+			rank += 2*min(before.Shared(name), 1) + min(before.Shared(described), 1)
 		}
 		if rank > bestRank && (rank > 2 || !param.Optional) {
 			best, bestRank, value = i, rank, canonical
@@ -127,9 +127,9 @@ func parseNumber(word string, kind adapters.Type) (string, bool) {
 
 // flag is true if the message has the parameter's name with no negation before it.
 func (m message) flag(param adapters.Param) string {
-	name := termsOf(spaced(param.Name))
+	name := lexical.SetOf(spaced(param.Name))
 	for i, word := range m.words {
-		if termsOf(word).shared(name) > 0 {
+		if lexical.SetOf(word).Shared(name) > 0 {
 			return strconv.FormatBool(i == 0 || !slices.Contains(negations, strings.ToLower(m.words[i-1])))
 		}
 	}
@@ -140,8 +140,8 @@ func (m message) flag(param adapters.Param) string {
 }
 
 // phrase fills a text parameter, and notes in args what kind of value it gave.
-func (m message) phrase(tool adapters.Operation, param adapters.Param, described terms, args *arguments) (value string) {
-	name := termsOf(spaced(param.Name))
+func (m message) phrase(tool adapters.Operation, param adapters.Param, described lexical.Set, args *arguments) (value string) {
+	name := lexical.SetOf(spaced(param.Name))
 	switch {
 	case len(param.OneOf) > 0:
 		if value = m.choice(param.OneOf); value == "" && len(param.OneOf) == 1 {
@@ -153,10 +153,10 @@ func (m message) phrase(tool adapters.Operation, param adapters.Param, described
 		value = m.matching(param, described)
 		args.guessed = append(args.guessed, value)
 		return value
-	case isTopic(tool.Name), name.shared(searchWords) > 0, param.Name == "q":
+	case isTopic(tool.Name), name.Shared(searchWords) > 0, param.Name == "q":
 		args.search = true
 		return firstCharacters(m.text, param.MaxLength)
-	case name.shared(pathWords) > 0:
+	case name.Shared(pathWords) > 0:
 		if i := slices.IndexFunc(m.words, pathShape.MatchString); i >= 0 {
 			value = m.words[i]
 		}
@@ -175,8 +175,8 @@ func (m message) phrase(tool adapters.Operation, param adapters.Param, described
 func (m message) choice(values []string) (best string) {
 	sentence := " " + strings.ToLower(strings.Join(m.words, " ")) + " "
 	for _, value := range values {
-		wanted := termsOf(spaced(value))
-		has := strings.Contains(sentence, " "+strings.ToLower(value)+" ") || len(wanted) > 0 && wanted.within(m.terms)
+		wanted := lexical.SetOf(spaced(value))
+		has := strings.Contains(sentence, " "+strings.ToLower(value)+" ") || len(wanted) > 0 && wanted.Within(m.terms)
 		if has && len(value) > len(best) {
 			best = value
 		}
@@ -186,12 +186,12 @@ func (m message) choice(values []string) (best string) {
 
 // matching returns the remainder if it fits the parameter's pattern, or else the last
 // word of it that does.
-func (m message) matching(param adapters.Param, described terms) string {
+func (m message) matching(param adapters.Param, described lexical.Set) string {
 	pattern, err := regexp.Compile("^(?:" + param.Pattern + ")$")
 	if err != nil {
 		return ""
 	}
-	remainder := m.remainder(described, termsOf(spaced(param.Name)))
+	remainder := m.remainder(described, lexical.SetOf(spaced(param.Name)))
 	for _, value := range slices.Backward(append(strings.Fields(remainder), remainder)) {
 		if pattern.MatchString(value) && firstCharacters(value, param.MaxLength) == value {
 			return value
@@ -202,12 +202,12 @@ func (m message) matching(param adapters.Param, described terms) string {
 
 // remainder returns what the message quotes, or else the words that are its own: in
 // "the weather in New York", those that the weather tool's description lacks.
-func (m message) remainder(described, name terms) string {
+func (m message) remainder(described, name lexical.Set) string {
 	if quoted := quotation.FindStringSubmatch(m.text); quoted != nil {
 		return strings.Join(quoted[1:], "")
 	}
 	own := slices.DeleteFunc(slices.Clone(m.words), func(word string) bool {
-		return termsOf(word).within(described, name, fillerWords)
+		return lexical.SetOf(word).Within(described, name, fillerWords)
 	})
 	return strings.Join(own, " ")
 }

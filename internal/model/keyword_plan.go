@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/internal/lexical"
 	"github.com/bulkhead/bulkhead/untrusted"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 // commonplace holds words that descriptions use whatever their subject.
-var commonplace = termsOf("ask question request get one")
+var commonplace = lexical.SetOf("ask question request get one")
 
 var clauseEnd = regexp.MustCompile(`[.,;!?] |[。、，！？]`)
 
@@ -29,7 +30,7 @@ type candidate struct {
 	tool adapters.Operation
 	args arguments
 	// explains holds the terms of the tool's description and of its arguments.
-	explains terms
+	explains lexical.Set
 	// score is how many of the message's terms it explains, or zero if the message
 	// does not name it.
 	score int
@@ -45,7 +46,7 @@ func isTopic(name string) bool             { return strings.HasPrefix(name, topi
 // candidates lists the read-only tools whose arguments the message can fill, best first.
 func candidates(tools []adapters.Operation, m message) (list []candidate) {
 	for _, tool := range readOnly(tools) {
-		described := termsOf(spaced(strings.TrimPrefix(tool.Name, topicPrefix)), tool.About)
+		described := lexical.SetOf(spaced(strings.TrimPrefix(tool.Name, topicPrefix)), tool.About)
 		for term := range commonplace {
 			delete(described, term)
 		}
@@ -53,13 +54,13 @@ func candidates(tools []adapters.Operation, m message) (list []candidate) {
 		if !ok {
 			continue
 		}
-		c := candidate{tool: tool, args: args, explains: termsOf(args.exact...)}
+		c := candidate{tool: tool, args: args, explains: lexical.SetOf(args.exact...)}
 		// A number alone names no tool: most sentences with one are about something else.
-		named := m.terms.shared(described) > 0 || args.telling || len(args.exact) > 0 && m.terms.within(c.explains)
+		named := m.terms.Shared(described) > 0 || args.telling || len(args.exact) > 0 && m.terms.Within(c.explains)
 		maps.Copy(c.explains, described)
 		if named {
-			c.score = max(m.terms.shared(c.explains), 1)
-			maps.Copy(c.explains, termsOf(args.guessed...))
+			c.score = max(m.terms.Shared(c.explains), 1)
+			maps.Copy(c.explains, lexical.SetOf(args.guessed...))
 		}
 		list = append(list, c)
 	}
@@ -97,10 +98,10 @@ func plan(request Request, m message) []Call {
 }
 
 // clauseFor returns the part of a task that has most of a topic's terms, or all of it.
-func (m message) clauseFor(topic terms) string {
+func (m message) clauseFor(topic lexical.Set) string {
 	best, most := m.text, 0
 	for _, clause := range clauseEnd.Split(strings.Join(strings.Fields(m.text), " "), -1) {
-		if shared := topic.shared(termsOf(clause)); shared > most {
+		if shared := topic.Shared(lexical.SetOf(clause)); shared > most {
 			best, most = clause, shared
 		}
 	}
