@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/faketelegram"
 	"github.com/bulkhead/bulkhead/internal/fleettest"
 	"github.com/bulkhead/bulkhead/internal/model/modeltest"
+	"github.com/bulkhead/bulkhead/internal/porttest"
 )
 
 // passOn has the desk put each message to the library, which echoes it. A reply costs one
@@ -183,7 +183,7 @@ func fetch(t *testing.T, method, url string) string {
 func TestTraceAndMetricsShowTheWorkAndNoneOfItsText(t *testing.T) {
 	t.Parallel()
 	b := newLibrary(t)
-	b.Edit("version = 1", "version = 1\nmetrics = \""+freeAddress(t)+"\"")
+	b.Edit("version = 1", "version = 1\nmetrics = \""+porttest.Address(t)+"\"")
 	b.Start()
 	address := "http://" + matches(t, b.Read("fleet.toml"), `metrics = "(.*)"`)[1]
 	b.telegram.Say(42, "Is the zebra fed?")
@@ -210,13 +210,6 @@ func TestTraceAndMetricsShowTheWorkAndNoneOfItsText(t *testing.T) {
 	hops := b.Do("trace", traces[0].Trace[:8])
 	matches(t, hops, `0 +desk +chat +\S+s +\d+ +ok\n\S+s +1 +library +desk.handbook +\S+s +\d+ +ok\n`)
 	lacks(t, hops+metrics+b.Log(), "zebra")
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func TestALogCutAtARecordIsNoticedUntilItIsAccepted(t *testing.T) {

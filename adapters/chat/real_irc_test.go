@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/internal/porttest"
 )
 
 // certify writes cert.pem and key.pem for 127.0.0.1, and returns the certificate.
@@ -93,7 +94,7 @@ Ports = %d
 `
 
 func TestRealNgIRCd(t *testing.T) {
-	l, plain, secure := newLab(t), freePort(), freePort()
+	l, plain, secure := newLab(t), porttest.Port(t), porttest.Port(t)
 	roots, conf := l.certify(), l.write("ngircd.conf", fmt.Sprintf(ngircdConf, plain, secure))
 	stop := l.run("ngircd", "-n", "-f", conf)
 	awaitPort(t, plain)
@@ -154,7 +155,7 @@ saslserv { nick = "SaslServ"; user = "SaslServ"; host = "services.test"; real = 
 
 // startInspIRCd starts InspIRCd with Atheme's services.
 func startInspIRCd(l lab) (plain, secure int) {
-	plain, secure, link := freePort(), freePort(), freePort()
+	plain, secure, link := porttest.Port(l.t), porttest.Port(l.t), porttest.Port(l.t)
 	prefix := filepath.Dir(filepath.Dir(l.program("inspircd")))
 	l.run("inspircd", "--nofork", "--nopid", "--config", l.write("inspircd.conf", fmt.Sprintf(inspircdConf, prefix, plain, secure, link)))
 	awaitPort(l.t, link)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/adapters"
+	"github.com/bulkhead/bulkhead/internal/porttest"
 )
 
 const dendriteConf = `version: 2
@@ -104,7 +105,7 @@ func startDendrite(l lab, port int) (stop func()) {
 }
 
 func TestRealMatrixGroup(t *testing.T) {
-	l, port := newLab(t), freePort()
+	l, port := newLab(t), porttest.Port(t)
 	stop := startDendrite(l, port)
 	alice, bob, bot := signUp(t, port, "alice"), signUp(t, port, "bob"), signUp(t, port, "bot")
 	room := alice.createRoom(object{"preset": "public_chat"})
@@ -148,7 +149,7 @@ func TestRealMatrixGroup(t *testing.T) {
 }
 
 func TestRealMatrixDirectChat(t *testing.T) {
-	port := freePort()
+	port := porttest.Port(t)
 	startDendrite(newLab(t), port)
 	alice, eve, bot := signUp(t, port, "alice"), signUp(t, port, "eve"), signUp(t, port, "bot")
 	a := startReal(t, "http", port, bot.token, nil, "service = 'matrix'\nusers = ['@alice:chat.test']")

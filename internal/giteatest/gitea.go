@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -22,6 +21,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/porttest"
 )
 
 const (
@@ -66,7 +67,7 @@ LEVEL = warn
 // Start returns a Gitea that stops when the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	port := freePort(t)
+	port := porttest.Port(t)
 	home := newHome(t, fmt.Sprintf(settings, port))
 	run(t, home, "migrate")
 	run(t, home, "admin", "user", "create", "--username", "acme", "--email", "acme@example.org",
@@ -200,14 +201,4 @@ func run(t testing.TB, home string, args ...string) string {
 		t.Fatalf("gitea %s: %v; gitea and git must be on PATH, where any user can run them\n%s", args[0], err, output)
 	}
 	return string(output)
-}
-
-func freePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }

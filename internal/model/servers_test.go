@@ -5,7 +5,6 @@ package model
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -13,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/porttest"
 )
 
 const realContext = 2048
@@ -33,16 +34,6 @@ const (
 </tool_call>{{ end }}{{ end }}
 {{ end }}assistant:`
 )
-
-func freePort(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
-}
 
 // run keeps a server running until the test ends, and returns once ready gives 200.
 func run(t *testing.T, server *exec.Cmd, ready string) {
@@ -83,7 +74,7 @@ func run(t *testing.T, server *exec.Cmd, ready string) {
 
 func startLlama(t *testing.T, gguf string) (url string) {
 	t.Helper()
-	port := freePort(t)
+	port := fmt.Sprint(porttest.Port(t))
 	url = "http://127.0.0.1:" + port
 	run(t, exec.Command("llama-server", "-m", gguf, "--host", "127.0.0.1", "--port", port, "--api-key", testKey,
 		"-c", fmt.Sprint(realContext), "-np", "1", "-t", "1", "--jinja", "--chat-template", jinjaTemplate), url+"/health")
@@ -93,7 +84,7 @@ func startLlama(t *testing.T, gguf string) (url string) {
 // startOllama returns the server's URL, and a function that adds a model to it.
 func startOllama(t *testing.T) (url string, create func(t *testing.T, name, gguf string)) {
 	t.Helper()
-	url = "http://127.0.0.1:" + freePort(t)
+	url = "http://" + porttest.Address(t)
 	home := t.TempDir()
 	ollama := func(args ...string) *exec.Cmd {
 		command := exec.Command("ollama", args...)

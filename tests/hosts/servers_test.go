@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/fleettest"
+	"github.com/bulkhead/bulkhead/internal/porttest"
 )
 
 // node is one nats-server process.
@@ -54,7 +55,7 @@ func newNodes(t *testing.T, dir string) (nodes []*node) {
 	}
 	var routes []string
 	for i := range 3 {
-		n := &node{t: t, name: fmt.Sprint("node", i), dir: dir, client: freeAddress(t), peer: freeAddress(t)}
+		n := &node{t: t, name: fmt.Sprint("node", i), dir: dir, client: porttest.Address(t), peer: porttest.Address(t)}
 		nodes, routes = append(nodes, n), append(routes, fmt.Sprintf("%q", "nats://"+n.peer))
 		t.Cleanup(n.finish)
 	}
@@ -63,13 +64,6 @@ func newNodes(t *testing.T, dir string) (nodes []*node) {
 		must(t, os.WriteFile(filepath.Join(dir, n.name+".conf"), config, 0o600))
 	}
 	return nodes
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (n *node) start() {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/porttest"
 	"github.com/bulkhead/bulkhead/internal/supervisor/daemon"
 	"github.com/bulkhead/bulkhead/internal/supervisor/fleet"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -201,11 +202,10 @@ func TestSystemdIsTold(t *testing.T) {
 }
 
 func TestMetricsAndHealthAreReadOnly(t *testing.T) {
-	spare := get(net.Listen("tcp", "127.0.0.1:0"))(t)
-	spare.Close()
-	r := newRig(t, `metrics = "`+spare.Addr().String()+`"`, puppet("one")).run()
+	address := porttest.Address(t)
+	r := newRig(t, `metrics = "`+address+`"`, puppet("one")).run()
 	fetch := func(method, path string) (int, string) {
-		response, err := http.DefaultClient.Do(get(http.NewRequest(method, "http://"+spare.Addr().String()+path, nil))(t))
+		response, err := http.DefaultClient.Do(get(http.NewRequest(method, "http://"+address+path, nil))(t))
 		must(t, err)
 		defer response.Body.Close()
 		return response.StatusCode, string(get(io.ReadAll(response.Body))(t))
