@@ -10,10 +10,11 @@ import (
 )
 
 // Linux and macOS choose ports from 32768 up, for a connection or a listener on port 0.
-// They may give such a port to any process while its server is not running.
+// They may give such a port to any process while its server is not running. Those from
+// 28000 up are left to tests that need a fixed port.
 const (
 	first = 20000
-	count = 32768 - first
+	count = 28000 - first
 )
 
 // Port returns a free TCP port that no other test gets until t ends.

@@ -31,8 +31,8 @@ var (
 )
 
 const (
-	// address is fixed because an agent's cursor belongs to its pin. It is below the
-	// ports that the kernel hands out.
+	// address is fixed because an agent's cursor belongs to its pin. It is above the
+	// ports that porttest hands out, and below the kernel's.
 	address = "127.0.0.1:28417"
 	// storedModel stands in the archives for the URL of the model, whose port varies.
 	storedModel = "http://" + address + "/v1"
