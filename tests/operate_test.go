@@ -183,9 +183,10 @@ func fetch(t *testing.T, method, url string) string {
 func TestTraceAndMetricsShowTheWorkAndNoneOfItsText(t *testing.T) {
 	t.Parallel()
 	b := newLibrary(t)
-	b.Edit("version = 1", "version = 1\nmetrics = \""+porttest.Address(t)+"\"")
+	listen := porttest.Address(t)
+	b.Edit("version = 1", "version = 1\nmetrics = \""+listen+"\"")
 	b.Start()
-	address := "http://" + matches(t, b.Read("fleet.toml"), `metrics = "(.*)"`)[1]
+	address := "http://" + listen
 	b.telegram.Say(42, "Is the zebra fed?")
 	b.replies(1)
 	b.rest("library")
